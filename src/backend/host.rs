@@ -1,0 +1,1 @@
+//! The allocator of ordinary host memory.

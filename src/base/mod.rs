@@ -1,0 +1,35 @@
+//! The vocabulary that every layer shares. Imports nothing else from the crate.
+
+mod device;
+mod dtype;
+mod error;
+mod float8;
+pub mod interrupt;
+mod scalar;
+mod site;
+
+pub use device::Device;
+pub use dtype::{DType, Kind};
+pub(crate) use error::fail;
+pub use error::{Code, Error, Label, Result};
+pub use scalar::Scalar;
+pub use site::Site;
+
+/// Sizes or strides. Up to six are kept inline, so most layouts need no allocation.
+pub type Dims = tinyvec::TinyVec<[i64; 6]>;
+
+/// The most dimensions that a tensor may have.
+pub const MAX_DIMS: usize = 64;
+
+/// A byte count as people read it: `48 bytes`, `1.5 MiB`.
+pub fn human_bytes(count: usize) -> String {
+    const UNITS: [&str; 6] = ["KiB", "MiB", "GiB", "TiB", "PiB", "EiB"];
+    match count {
+        1 => "1 byte".into(),
+        0..1024 => format!("{count} bytes"),
+        _ => {
+            let power = count.ilog2() / 10;
+            format!("{:.1} {}", count as f64 / (1u64 << (10 * power)) as f64, UNITS[power as usize - 1])
+        }
+    }
+}

@@ -1,0 +1,3 @@
+//! The `tensh` command.
+
+fn main() {}
