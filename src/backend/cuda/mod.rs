@@ -1,4 +1,12 @@
 //! CUDA devices, real or emulated.
+//!
+//! Nothing here touches the driver before [`runtime`] is first called. Both kinds of device get their memory
+//! from the allocators in `memory`, so emulation replaces only the driver calls and the kernels.
+
+mod emulated;
+mod memory;
+
+use std::sync::OnceLock;
 
 use super::kernel::{Kernel, Outcome};
 use super::{Allocator, Place};
@@ -27,17 +35,32 @@ pub(crate) trait Runtime: Send + Sync {
     unsafe fn run(&self, device: u8, kernel: &Kernel) -> Result<Outcome>;
 }
 
+static CHOSEN: OnceLock<Box<dyn Runtime>> = OnceLock::new();
+
 /// The process's runtime, started on first use; or the `device` error that says what is missing.
+#[inline]
 pub(crate) fn runtime() -> Result<&'static dyn Runtime> {
-    fail!(Device, "CUDA is not available")
+    match CHOSEN.get() {
+        Some(chosen) => Ok(chosen.as_ref()),
+        None => start(),
+    }
+}
+
+fn start() -> Result<&'static dyn Runtime> {
+    fail!(Device, "CUDA is not available: this build of tensh lacks the `cuda` feature";
+        "build with that feature, or pass --emulate-cuda to run on emulated devices")
 }
 
 /// Provides two emulated devices in place of any real ones. Fails if the real ones are already in use.
 pub fn emulate() -> Result<()> {
+    if !CHOSEN.get_or_init(|| Box::new(emulated::Emulated::new())).is_emulated() {
+        fail!(Device, "CUDA cannot be emulated, because the real devices are already in use";
+            "ask for emulation before anything else uses CUDA");
+    }
     Ok(())
 }
 
 /// Whether [`emulate`] is in effect. Does not start CUDA.
 pub fn is_emulated() -> bool {
-    false
+    CHOSEN.get().is_some_and(|chosen| chosen.is_emulated())
 }
