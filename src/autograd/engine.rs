@@ -1,0 +1,362 @@
+//! The backward pass. It uses no recursion, checks every saved value first, and stores gradients last,
+//! so a refusal changes nothing.
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+
+use super::no_grad;
+use super::views::{Canvas, add_part, add_whole};
+use crate::base::{Code, Error, Result, Scalar, Site, fail, interrupt};
+use crate::layout::{Layout, MemoryFormat, expands_to};
+use crate::plan::{Input, MapOp, Strided, check_same_device};
+use crate::tensor::graph::{Edge, Formula, Geometry, Node, Rule, Target};
+use crate::tensor::{Tensor, WeakTensor};
+
+/// Identifies a node or a leaf.
+fn key(target: &Target) -> usize {
+    match target {
+        Target::Node(node) => Arc::as_ptr(node) as usize,
+        Target::Leaf(leaf) => leaf.id(),
+    }
+}
+
+struct Pass {
+    /// Every node that the roots depend on, latest first, so each comes after all that use it.
+    nodes: Vec<Arc<Node>>,
+    /// The gradient of each node's output, so far.
+    totals: Vec<Option<Strided>>,
+    /// Whether each node leads to something that is wanted.
+    runs: Vec<bool>,
+    leaves: BTreeMap<usize, (WeakTensor, Option<Strided>)>,
+    /// For `grad`, the wanted gradients by [`key`]. For `backward`, `None`: all leaves are wanted.
+    wanted: Option<BTreeMap<usize, Option<Strided>>>,
+    retained: Vec<(Tensor, Strided)>,
+}
+
+impl Pass {
+    fn new(roots: &[(Edge, Strided)], wanted: Option<BTreeMap<usize, Option<Strided>>>) -> Pass {
+        let mut frontier = BTreeMap::new();
+        let reach = |frontier: &mut BTreeMap<_, _>, edge: &Edge| {
+            if let Target::Node(node) = &edge.target {
+                frontier.entry(node.order).or_insert_with(|| node.clone());
+            }
+        };
+        roots.iter().for_each(|(edge, _)| reach(&mut frontier, edge));
+        let mut nodes: Vec<Arc<Node>> = Vec::new();
+        while let Some((_, node)) = frontier.pop_last() {
+            node.inputs.iter().flatten().for_each(|edge| reach(&mut frontier, edge));
+            nodes.push(node);
+        }
+        let (totals, runs) = (vec![None; nodes.len()], vec![true; nodes.len()]);
+        let mut pass = Pass { nodes, totals, runs, leaves: BTreeMap::new(), wanted, retained: Vec::new() };
+        if pass.wanted.is_some() {
+            for at in (0..pass.nodes.len()).rev() {
+                pass.runs[at] = pass.nodes[at].inputs.iter().flatten().any(|edge| pass.wants(edge));
+            }
+        }
+        pass
+    }
+
+    fn position(&self, node: &Node) -> usize {
+        self.nodes.partition_point(|other| other.order > node.order)
+    }
+
+    fn wants(&self, edge: &Edge) -> bool {
+        let Some(wanted) = &self.wanted else { return true };
+        wanted.contains_key(&key(&edge.target))
+            || matches!(&edge.target, Target::Node(node) if self.runs[self.position(node)])
+    }
+
+    fn total(&mut self, edge: &Edge) -> &mut Option<Strided> {
+        match &edge.target {
+            Target::Node(node) => {
+                let at = self.position(node);
+                &mut self.totals[at]
+            }
+            Target::Leaf(leaf) => &mut self.leaves.entry(leaf.id()).or_insert_with(|| (leaf.clone(), None)).1,
+        }
+    }
+
+    /// Undoes broadcasting and promotion, and adds `grad` to what the edge leads to.
+    fn send(&mut self, edge: &Edge, grad: Strided) -> Result<()> {
+        if !expands_to(&edge.sizes, grad.sizes()) {
+            return Err(reshaped_error(&edge.sizes, grad.sizes()));
+        }
+        let grad = grad.sum_to(&edge.sizes)?.converted(edge.dtype, edge.device)?;
+        add_whole(self.total(edge), grad)
+    }
+
+    fn check_saved_values(&self) -> Result<()> {
+        for (node, _) in self.nodes.iter().zip(&self.runs).filter(|(_, runs)| **runs) {
+            match &*node.rule.lock() {
+                Some(Rule::Formula { saved, .. }) => saved.iter().try_for_each(|saved| saved.check(node))?,
+                Some(_) => {}
+                None => return Err(freed_error(node)),
+            }
+        }
+        Ok(())
+    }
+
+    fn run(&mut self, roots: Vec<(Edge, Strided)>, retain_graph: bool) -> Result<()> {
+        self.check_saved_values()?;
+        roots.into_iter().try_for_each(|(edge, grad)| self.send(&edge, grad))?;
+        for at in 0..self.nodes.len() {
+            interrupt::check()?;
+            let (node, Some(grad)) = (self.nodes[at].clone(), self.totals[at].take()) else { continue };
+            if let Some(slot) =
+                self.wanted.as_mut().and_then(|wanted| wanted.get_mut(&(Arc::as_ptr(&node) as usize)))
+            {
+                *slot = Some(grad.clone());
+            }
+            let retainer = node.retained.lock().upgrade();
+            self.retained.extend(retainer.map(|tensor| (tensor, grad.clone())));
+            if !self.runs[at] {
+                continue;
+            }
+            let mut rule = node.rule.lock();
+            self.apply(&node, rule.as_ref().ok_or_else(|| freed_error(&node))?, grad).map_err(|error| {
+                error.with_label(node.site, format!("in the gradient of this ({})", node.name))
+            })?;
+            if !retain_graph && matches!(*rule, Some(Rule::Formula { single_use: true, .. })) {
+                *rule = None;
+            }
+        }
+        Ok(())
+    }
+
+    fn apply(&mut self, node: &Node, rule: &Rule, grad: Strided) -> Result<()> {
+        match (rule, node.inputs.first().and_then(Option::as_ref)) {
+            (Rule::Formula { formula, .. }, _) => match &node.through {
+                Some(geometry) => self.apply_through_view(node, formula, geometry, grad),
+                None => self.apply_formula(node, formula, &Tensor::new(grad), 0),
+            },
+            (_, None) => Ok(()),
+            (Rule::Part(part), Some(edge)) if grad.sizes() == part.sizes() => {
+                add_part(self.total(edge), &edge.sizes, part, grad.converted(edge.dtype, edge.device)?)
+            }
+            (Rule::Addresses(geometry), Some(edge)) if grad.sizes() == geometry.view.sizes() => {
+                let canvas = Canvas::new(geometry, &grad)?;
+                canvas.add_to_view(grad)?;
+                self.send(edge, canvas.into_source()?)
+            }
+            (Rule::Part(view), _) => Err(reshaped_error(view.sizes(), grad.sizes())),
+            (Rule::Addresses(geometry), _) => Err(reshaped_error(geometry.view.sizes(), grad.sizes())),
+        }
+    }
+
+    fn apply_formula(
+        &mut self,
+        node: &Node,
+        formula: &Formula,
+        grad: &Tensor,
+        first_input: usize,
+    ) -> Result<()> {
+        for (input, edge) in node.inputs.iter().enumerate().skip(first_input) {
+            if let Some(edge) = edge.as_ref().filter(|edge| self.wants(edge)) {
+                let part = formula(grad, input)?.snapshot()?;
+                self.send(edge, part)?;
+            }
+        }
+        Ok(())
+    }
+
+    /// The view's part of the base's gradient goes through the formula, and the rest passes by.
+    fn apply_through_view(
+        &mut self,
+        node: &Node,
+        formula: &Formula,
+        geometry: &Geometry,
+        grad: Strided,
+    ) -> Result<()> {
+        if grad.sizes() != geometry.source.sizes() {
+            return Err(reshaped_error(geometry.source.sizes(), grad.sizes()));
+        }
+        let canvas = Canvas::over_source(geometry, grad)?;
+        let view = canvas.view();
+        let written = Tensor::new(canvas.shared_out(&view.layout)?.duplicate(MemoryFormat::Contiguous)?);
+        self.apply_formula(node, formula, &written, 1)?;
+        if let Some(edge) = node.inputs[0].as_ref().filter(|edge| self.wants(edge)) {
+            let before = formula(&written, 0)?.snapshot()?;
+            if view.layout.has_internal_overlap()? {
+                // Only a fill can write to such a view, and it leaves nothing of the old values.
+                view.fill(Input::Value(Scalar::Int(0)))?;
+            } else {
+                view.copy_from(&before, false)?;
+            }
+            drop(view);
+            self.send(edge, canvas.into_source()?)?;
+        }
+        Ok(())
+    }
+}
+
+fn freed_error(node: &Node) -> Error {
+    Error::new(Code::Autograd, format!("an earlier backward has freed what {} saved", node.name))
+        .with_label(node.site, "this saved values for backward")
+        .with_label(Site::current(), "this needs them a second time")
+        .with_hint("pass `#{ retain_graph: true }` to the earlier call, or compute the result again")
+}
+
+fn reshaped_error(recorded: &[i64], found: &[i64]) -> Error {
+    Error::new(Code::Autograd, format!("a gradient of shape {found:?} reached a tensor of shape {recorded:?}"))
+        .with_hint("a tensor in the graph was given another shape behind autograd's back, through `.data`, `set_` or under `no_grad`")
+}
+
+/// An output's edge and the gradient that starts there.
+fn root(output: &Tensor, gradient: Option<&Tensor>) -> Result<(Edge, Strided)> {
+    let data = output.snapshot()?;
+    let Some(edge) = output.edge()? else {
+        return Err(Error::new(
+            Code::Autograd,
+            "this tensor does not require a gradient, so there is nothing to differentiate",
+        )
+        .with_label(data.made, "it was made here")
+        .with_hint(
+            "call `requires_grad_()` on the inputs, and compute it outside `no_grad` and without `detach`",
+        ));
+    };
+    let gradient = match gradient {
+        Some(gradient) => gradient.snapshot()?,
+        None if data.numel() == 1 => {
+            let one = Strided::zeros_of(data.sizes(), data.dtype, data.device())?;
+            one.fill(Input::Value(Scalar::Int(1)))?;
+            one
+        }
+        None => fail!(Autograd, "an output of shape {:?} needs a gradient to start from", data.sizes();
+            "reduce it first, as in `sum().backward()`, or pass a gradient of that shape"),
+    };
+    if gradient.sizes() != data.sizes() {
+        fail!(Shape, "the gradient has shape {:?}, but the output has {:?}", gradient.sizes(), data.sizes());
+    }
+    if gradient.ndim() > 0 {
+        check_same_device([&data, &gradient])?;
+    }
+    gradient.check_bounds()?;
+    Ok((edge, gradient))
+}
+
+/// What storing a gradient takes, worked out before any is stored.
+enum Deposit {
+    Set(Tensor, Tensor),
+    AddTo(Tensor, Strided),
+}
+
+impl Deposit {
+    fn for_leaf(leaf: Tensor, grad: Strided) -> Result<Deposit> {
+        let own = leaf.snapshot()?;
+        if own.sizes() != grad.sizes() {
+            return Err(reshaped_error(own.sizes(), grad.sizes()));
+        }
+        let grad = grad.converted(own.dtype, own.device())?;
+        if let Some(existing) = leaf.grad() {
+            let data = existing.snapshot()?;
+            data.check_bounds()?;
+            data.check_no_internal_overlap()?;
+            check_same_device([&data, &grad])?;
+            if data.sizes() != grad.sizes() {
+                return Err(reshaped_error(data.sizes(), grad.sizes()));
+            }
+            let apart =
+                if grad.storage.is_only_handle() { grad } else { grad.duplicate(MemoryFormat::Preserve)? };
+            return Ok(Deposit::AddTo(existing, apart));
+        }
+        // As in PyTorch, a gradient has its leaf's strides if those are dense.
+        let layout =
+            if own.layout.is_dense() { own.layout.preserved() } else { Layout::contiguous(own.sizes()) };
+        let same_strides = (0..layout.ndim())
+            .all(|dim| layout.sizes[dim] == 1 || layout.strides[dim] == grad.layout.strides[dim]);
+        let fits =
+            same_strides && grad.storage.is_only_handle() && grad.storage.nbytes() == grad.byte_range().len();
+        let grad = if fits {
+            Strided { layout, made: Site::current(), ..grad }
+        } else {
+            grad.copied(layout, own.dtype, own.device())?
+        };
+        Ok(Deposit::Set(leaf, Tensor::new(grad)))
+    }
+
+    fn for_retainer(tensor: Tensor, grad: Strided) -> Result<Deposit> {
+        let own = tensor.snapshot()?;
+        if own.sizes() != grad.sizes() {
+            return Err(reshaped_error(own.sizes(), grad.sizes()));
+        }
+        let total = grad.copied(Layout::contiguous(own.sizes()), own.dtype, own.device())?;
+        if let Some(existing) = tensor.grad() {
+            total.update(MapOp::Add, &existing.snapshot()?)?;
+        }
+        Ok(Deposit::Set(tensor, Tensor::new(total)))
+    }
+
+    fn make(self) -> Result<()> {
+        match self {
+            Deposit::Set(tensor, grad) => tensor.set_grad(Some(&grad)),
+            Deposit::AddTo(existing, grad) => {
+                let data = existing.snapshot()?;
+                existing.write(&data, || data.update(MapOp::Add, &grad))
+            }
+        }
+    }
+}
+
+fn deposit(retained: Vec<(Tensor, Strided)>, leaves: impl Iterator<Item = (Tensor, Strided)>) -> Result<()> {
+    let kept = retained.into_iter().map(|(tensor, grad)| Deposit::for_retainer(tensor, grad));
+    let deposits: Vec<Deposit> =
+        kept.chain(leaves.map(|(leaf, grad)| Deposit::for_leaf(leaf, grad))).collect::<Result<_>>()?;
+    deposits.into_iter().try_for_each(Deposit::make)
+}
+
+impl Tensor {
+    /// Adds this one-element tensor's gradient to the `grad` of every leaf that it depends on.
+    pub fn backward(&self) -> Result<()> {
+        self.backward_with(None, false)
+    }
+
+    /// As [`backward`](Self::backward), from a given gradient. Saved values are freed unless `retain_graph`.
+    pub fn backward_with(&self, gradient: Option<&Tensor>, retain_graph: bool) -> Result<()> {
+        let roots = vec![root(self, gradient)?];
+        let mut pass = Pass::new(&roots, None);
+        no_grad(|| pass.run(roots, retain_graph))?;
+        let leaves = pass.leaves.into_values().filter_map(|(leaf, grad)| leaf.upgrade().zip(grad));
+        deposit(pass.retained, leaves.filter(|(leaf, _)| leaf.requires_grad()))
+    }
+}
+
+/// The gradients of `outputs`, each with the gradient that it starts from, with respect to `inputs`.
+/// No leaf's `grad` changes. An input that the outputs do not depend on gets `None` if `allow_unused`.
+pub fn grad(
+    outputs: &[(&Tensor, Option<&Tensor>)],
+    inputs: &[&Tensor],
+    retain_graph: bool,
+    allow_unused: bool,
+) -> Result<Vec<Option<Tensor>>> {
+    let roots =
+        outputs.iter().map(|&(output, gradient)| root(output, gradient)).collect::<Result<Vec<_>>>()?;
+    if inputs.is_empty() {
+        fail!(Argument, "`autograd::grad` needs at least one input");
+    }
+    let mut edges = Vec::new();
+    for (at, input) in inputs.iter().enumerate() {
+        if !input.requires_grad() {
+            fail!(Autograd, "input {at} does not require a gradient"; "call `requires_grad_()` on it before computing the outputs");
+        }
+        edges.push(input.edge()?);
+    }
+    let mut pass =
+        Pass::new(&roots, Some(edges.iter().flatten().map(|edge| (key(&edge.target), None)).collect()));
+    let all_edges = pass
+        .nodes
+        .iter()
+        .flat_map(|node| node.inputs.iter().flatten())
+        .chain(roots.iter().map(|(edge, _)| edge));
+    let reached: std::collections::HashSet<usize> = all_edges.map(|edge| key(&edge.target)).collect();
+    let unused =
+        edges.iter().position(|edge| edge.as_ref().is_none_or(|edge| !reached.contains(&key(&edge.target))));
+    if let Some(at) = unused.filter(|_| !allow_unused) {
+        fail!(Autograd, "the outputs do not depend on input {at}"; "pass `#{{ allow_unused: true }}` to get `()` for it");
+    }
+    no_grad(|| pass.run(roots, retain_graph))?;
+    deposit(pass.retained, std::iter::empty())?;
+    let found =
+        |key| pass.leaves.get(&key).map(|(_, grad)| grad).or(pass.wanted.as_ref()?.get(&key))?.clone();
+    Ok(edges.iter().map(|edge| found(key(&edge.as_ref()?.target)).map(Tensor::new)).collect())
+}

@@ -1,1 +1,0 @@
-//! The allocator of ordinary host memory.

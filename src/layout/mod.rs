@@ -1,0 +1,198 @@
+//! Geometry: sizes, strides and offsets, with no memory behind them.
+//!
+//! Note [Layout arithmetic]. Sizes, strides and offsets are never negative, and the product of the nonzero sizes
+//! fits in an `i64`. Strides and offsets that address nothing may be huge, so arithmetic on them saturates,
+//! and a saturated reach simply fails the bounds check.
+
+mod dims;
+mod format;
+pub(crate) mod overlap;
+mod reshape;
+mod view;
+
+use std::ops::Range;
+
+pub(crate) use dims::{DimSet, broadcast_shapes, check_sizes, expands_to, wrap_dim, wrap_index};
+pub use format::MemoryFormat;
+pub(crate) use reshape::infer_sizes;
+
+use crate::base::{Dims, Result, fail};
+
+/// Where a tensor's elements lie in its storage, counted in elements.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct Layout {
+    pub(crate) sizes: Dims,
+    pub(crate) strides: Dims,
+    pub(crate) offset: i64,
+}
+
+impl Layout {
+    /// Checks a layout that a user has spelled out.
+    pub fn new(sizes: &[i64], strides: &[i64], offset: i64) -> Result<Layout> {
+        if sizes.len() != strides.len() {
+            fail!(Argument, "sizes {sizes:?} and strides {strides:?} differ in length"; "give one stride for each size");
+        }
+        check_sizes(sizes)?;
+        if strides.iter().any(|&stride| stride < 0) {
+            fail!(Argument, "strides {strides:?} include a negative one"; "`flip` makes a reversed copy");
+        }
+        if offset < 0 {
+            fail!(Argument, "the storage offset {offset} is negative");
+        }
+        Ok(Layout { sizes: sizes.into(), strides: strides.into(), offset })
+    }
+
+    /// Row-major, for sizes that have passed [`check_sizes`].
+    #[inline]
+    pub(crate) fn contiguous(sizes: &[i64]) -> Layout {
+        Layout::packed(sizes, (0..sizes.len()).rev())
+    }
+
+    /// Without gaps, with the dimensions nested in `order`, innermost first.
+    #[inline]
+    pub(crate) fn packed(sizes: &[i64], order: impl Iterator<Item = usize>) -> Layout {
+        let sizes = Dims::from(sizes);
+        let mut strides = sizes.clone();
+        let mut stride = 1i64;
+        for dim in order {
+            strides[dim] = stride;
+            stride = stride.saturating_mul(sizes[dim].max(1));
+        }
+        Layout { sizes, strides, offset: 0 }
+    }
+
+    /// The length of each dimension.
+    #[inline]
+    pub fn sizes(&self) -> &[i64] {
+        &self.sizes
+    }
+
+    /// Elements between neighbours in each dimension.
+    #[inline]
+    pub fn strides(&self) -> &[i64] {
+        &self.strides
+    }
+
+    /// Elements before the first.
+    #[inline]
+    pub fn offset(&self) -> i64 {
+        self.offset
+    }
+
+    /// The number of dimensions.
+    #[inline]
+    pub fn ndim(&self) -> usize {
+        self.sizes.len()
+    }
+
+    /// The number of elements.
+    #[inline]
+    pub fn numel(&self) -> i64 {
+        self.sizes.iter().product()
+    }
+
+    /// Size and stride of each dimension.
+    #[inline]
+    pub(crate) fn axes(
+        &self,
+    ) -> impl DoubleEndedIterator<Item = (i64, i64)> + ExactSizeIterator + Clone + '_ {
+        self.sizes.iter().copied().zip(self.strides.iter().copied())
+    }
+
+    pub(crate) fn from_axes(axes: impl IntoIterator<Item = (i64, i64)>, offset: i64) -> Layout {
+        let mut layout = Layout { offset, ..Layout::default() };
+        axes.into_iter().for_each(|axis| layout.push(axis));
+        layout
+    }
+
+    #[inline]
+    pub(crate) fn push(&mut self, (size, stride): (i64, i64)) {
+        self.sizes.push(size);
+        self.strides.push(stride);
+    }
+
+    /// The stride in dimension `dim` of `ndim`, when broadcast to that many.
+    #[inline]
+    pub(crate) fn broadcast_stride(&self, dim: usize, ndim: usize) -> i64 {
+        match (dim + self.ndim()).checked_sub(ndim) {
+            Some(own) if self.sizes[own] != 1 => self.strides[own],
+            _ => 0,
+        }
+    }
+
+    /// From the first byte of the first element to just past the last; empty if there are none.
+    #[inline]
+    pub fn byte_range(&self, itemsize: usize) -> Range<usize> {
+        let mut end = (self.offset as usize).saturating_add(1);
+        for (size, stride) in self.axes() {
+            if size == 0 {
+                return 0..0;
+            }
+            end = end.saturating_add((size as usize - 1).saturating_mul(stride as usize));
+        }
+        (self.offset as usize).saturating_mul(itemsize)..end.saturating_mul(itemsize)
+    }
+
+    /// Whether the elements follow each other in row-major order.
+    #[inline]
+    pub fn is_contiguous(&self) -> bool {
+        self.is_packed(self.axes().rev()) || self.sizes.contains(&0)
+    }
+
+    #[inline]
+    fn is_packed(&self, innermost_first: impl Iterator<Item = (i64, i64)>) -> bool {
+        let mut expected = 1;
+        innermost_first.filter(|&(size, _)| size != 1).all(|(size, stride)| {
+            let fits = stride == expected;
+            expected *= size;
+            fits
+        })
+    }
+
+    /// Whether some order of the dimensions is contiguous: no gaps and no overlap.
+    #[inline]
+    pub fn is_dense(&self) -> bool {
+        self.is_contiguous()
+            || self.is_packed(self.dims_by_stride().iter().map(|&dim| self.axis(dim as usize)))
+    }
+
+    #[inline]
+    pub(crate) fn axis(&self, dim: usize) -> (i64, i64) {
+        (self.sizes[dim], self.strides[dim])
+    }
+
+    /// The dimensions longer than 1, smallest stride first.
+    pub(crate) fn dims_by_stride(&self) -> Dims {
+        let mut dims: Dims =
+            (0..self.ndim() as i64).rev().filter(|&dim| self.sizes[dim as usize] > 1).collect();
+        dims.sort_by_key(|&dim| self.strides[dim as usize]);
+        dims
+    }
+
+    /// Visits the offset of each element in row-major order.
+    pub(crate) fn for_each_offset(&self, mut visit: impl FnMut(i64)) {
+        fn walk(sizes: &[i64], strides: &[i64], at: i64, visit: &mut impl FnMut(i64)) {
+            match (sizes, strides) {
+                (&[size], &[stride]) => (0..size).for_each(|i| visit(at + i * stride)),
+                ([size, sizes @ ..], [stride, strides @ ..]) => {
+                    (0..*size).for_each(|i| walk(sizes, strides, at + i * stride, visit));
+                }
+                _ => visit(at),
+            }
+        }
+        if self.numel() > 0 {
+            walk(&self.sizes, &self.strides, self.offset, &mut visit);
+        }
+    }
+
+    /// The elements reached, as runs of one length: that length, and a layout of the runs' starts.
+    /// Runs repeat or meet only if [`footprint`](Self::footprint) still overlaps.
+    pub(crate) fn runs(&self) -> (i64, Layout) {
+        let mut starts = self.footprint();
+        if starts.strides.last() == Some(&1) {
+            starts.strides.pop();
+            return (starts.sizes.pop().unwrap_or(1), starts);
+        }
+        (1, starts)
+    }
+}

@@ -1,0 +1,148 @@
+//! Each view as a function from layout to layout. Dimensions given as `usize` are already wrapped.
+
+use super::{DimSet, Layout, wrap_dim};
+use crate::base::{Result, fail};
+
+impl Layout {
+    #[inline]
+    fn advance(&mut self, dim: usize, steps: i64) {
+        self.offset = self.offset.saturating_add(steps.saturating_mul(self.strides[dim]));
+    }
+
+    /// Position `index`, which is in range, of one dimension.
+    #[inline]
+    pub(crate) fn select(&mut self, dim: usize, index: i64) {
+        self.advance(dim, index);
+        self.sizes.remove(dim);
+        self.strides.remove(dim);
+    }
+
+    /// Python's `start:stop:step` in one dimension.
+    #[inline]
+    pub(crate) fn slice(
+        &mut self,
+        dim: usize,
+        start: Option<i64>,
+        stop: Option<i64>,
+        step: i64,
+    ) -> Result<()> {
+        if step <= 0 {
+            fail!(Argument, "a slice's step must be positive, not {step}"; "`flip` makes a reversed copy");
+        }
+        let size = self.sizes[dim];
+        let clamp = |bound: i64| if bound < 0 { (bound + size).max(0) } else { bound.min(size) };
+        let start = start.map_or(0, clamp);
+        let span = stop.map_or(size, clamp).max(start) - start;
+        self.advance(dim, start);
+        self.sizes[dim] = if step == 1 { span } else { (span as u64).div_ceil(step as u64) as i64 };
+        self.strides[dim] = self.strides[dim].saturating_mul(step);
+        Ok(())
+    }
+
+    /// `length` positions from `start`, both in range.
+    pub(crate) fn narrowed(&self, dim: usize, start: i64, length: i64) -> Layout {
+        let mut result = self.clone();
+        result.advance(dim, start);
+        result.sizes[dim] = length;
+        result
+    }
+
+    #[inline]
+    pub(crate) fn unsqueeze(&mut self, dim: usize) {
+        let stride = if dim < self.ndim() { self.sizes[dim].saturating_mul(self.strides[dim]) } else { 1 };
+        self.sizes.insert(dim, 1);
+        self.strides.insert(dim, stride);
+    }
+
+    /// Only the dimensions that `keep` accepts, at position 0 of the others.
+    pub(crate) fn retaining(&self, keep: impl Fn(usize) -> bool) -> Layout {
+        Layout::from_axes((0..self.ndim()).filter(|&dim| keep(dim)).map(|dim| self.axis(dim)), self.offset)
+    }
+
+    /// Without those of `dims` whose size is 1.
+    pub(crate) fn squeezed(&self, dims: DimSet) -> Layout {
+        self.retaining(|dim| self.sizes[dim] != 1 || !dims.contains(dim))
+    }
+
+    /// With one dimension of size 1 in place of none.
+    pub(crate) fn at_least_1d(&self) -> Layout {
+        if self.ndim() == 0 { Layout::from_axes([(1, 1)], self.offset) } else { self.clone() }
+    }
+
+    pub(crate) fn transposed(&self, a: i64, b: i64) -> Result<Layout> {
+        let (a, b) = (wrap_dim(a, self.ndim())?, wrap_dim(b, self.ndim())?);
+        let mut result = self.clone();
+        if a != b {
+            result.sizes.swap(a, b);
+            result.strides.swap(a, b);
+        }
+        Ok(result)
+    }
+
+    pub(crate) fn permuted(&self, dims: &[i64]) -> Result<Layout> {
+        if dims.len() != self.ndim() {
+            fail!(Shape, "{dims:?} is not an order of the {} dimensions of shape {:?}", self.ndim(), self.sizes();
+                "name each dimension once");
+        }
+        DimSet::of(dims, self.ndim())?;
+        let wrapped = dims.iter().map(|&dim| dim.rem_euclid(self.ndim() as i64) as usize);
+        Ok(Layout::from_axes(wrapped.map(|dim| self.axis(dim)), self.offset))
+    }
+
+    /// Repeated to `sizes` by zero strides. -1 keeps a size.
+    pub(crate) fn expanded(&self, sizes: &[i64]) -> Result<Layout> {
+        let refuse = || -> Result<Layout> {
+            fail!(Shape, "shape {:?} cannot expand to {sizes:?}", self.sizes();
+                "only dimensions of size 1 can grow, and new ones go in front; -1 keeps an existing size")
+        };
+        let Some(added) = sizes.len().checked_sub(self.ndim()) else { return refuse() };
+        let mut result = Layout { sizes: sizes.into(), strides: sizes.into(), offset: self.offset };
+        for dim in (0..sizes.len()).rev() {
+            let (size, stride) = match dim.checked_sub(added) {
+                Some(own) => self.axis(own),
+                None if self.ndim() == 0 => (1, 0),
+                None => (1, result.sizes[dim + 1].saturating_mul(result.strides[dim + 1])),
+            };
+            (result.sizes[dim], result.strides[dim]) = match sizes[dim] {
+                -1 if dim >= added => (size, stride),
+                wanted if wanted == size => (size, stride),
+                wanted if wanted >= 0 && size == 1 => (wanted, 0),
+                _ => return refuse(),
+            };
+        }
+        Ok(result)
+    }
+
+    pub(crate) fn diagonal(&self, offset: i64, dim1: i64, dim2: i64) -> Result<Layout> {
+        let (rows, columns) = (wrap_dim(dim1, self.ndim())?, wrap_dim(dim2, self.ndim())?);
+        if rows == columns {
+            fail!(Argument, "a diagonal needs two different dimensions, but {dim1} and {dim2} are the same");
+        }
+        let (shifted, other) = if offset >= 0 { (columns, rows) } else { (rows, columns) };
+        let shift = offset.saturating_abs();
+        let length = (self.sizes[shifted] - shift).min(self.sizes[other]).max(0);
+        let start = if length > 0 { self.narrowed(shifted, shift, length) } else { self.clone() };
+        let mut result = start.retaining(|dim| dim != rows && dim != columns);
+        result.push((length, self.strides[rows].saturating_add(self.strides[columns])));
+        Ok(result)
+    }
+
+    /// Windows of `size` every `step` along one dimension, as a new last dimension.
+    pub(crate) fn unfolded(&self, dim: i64, size: i64, step: i64) -> Result<Layout> {
+        let dim = wrap_dim(dim, self.ndim())?;
+        let (length, stride) = self.at_least_1d().axis(dim);
+        if step <= 0 || size < 0 {
+            fail!(Argument, "`unfold` needs a size of 0 or more and a positive step, not {size} and {step}");
+        }
+        if size > length {
+            fail!(Shape, "a window of {size} does not fit in dimension {dim} of shape {:?}", self.sizes());
+        }
+        let mut result = self.clone();
+        if self.ndim() > 0 {
+            result.sizes[dim] = ((length - size) / step).saturating_add(1);
+            result.strides[dim] = stride.saturating_mul(step);
+        }
+        result.push((size, stride));
+        Ok(result)
+    }
+}

@@ -1,0 +1,152 @@
+//! What a storage's lock protects, and the checks that come before any use of its bytes.
+
+use std::any::Any;
+use std::ops::Range;
+
+use super::history::History;
+use super::weak_list::WeakList;
+use super::{Change, DataPtr, Heap, Watch};
+use crate::backend::{self, Place};
+use crate::base::{Code, DType, Device, Error, Result, Site, fail, human_bytes};
+use crate::layout::Layout;
+
+pub(crate) struct Contents {
+    pub(super) pointer: DataPtr,
+    /// At most the pointer's size.
+    pub(super) nbytes: usize,
+    pub(super) history: Option<Box<History>>,
+    pub(super) watches: WeakList<Watch>,
+    pub(super) aliases: WeakList<dyn Any + Send + Sync>,
+    /// Slices lent to outside code: a count of shared ones, or -1 for a mutable one.
+    pub(super) loans: isize,
+}
+
+impl Contents {
+    #[inline]
+    pub(super) fn new(pointer: DataPtr) -> Contents {
+        let nbytes = pointer.nbytes();
+        Contents {
+            pointer,
+            nbytes,
+            history: None,
+            watches: WeakList::new(),
+            aliases: WeakList::new(),
+            loans: 0,
+        }
+    }
+
+    pub(super) fn nbytes(&self) -> usize {
+        self.nbytes
+    }
+
+    pub(super) fn record(&mut self, change: Change) {
+        let site = Site::current();
+        if site.is_known() {
+            self.history.get_or_insert_default().record(site, change);
+        }
+    }
+
+    #[inline]
+    pub(super) fn check_loans(&self, writing: bool) -> Result<()> {
+        if self.loans < 0 || (writing && self.loans > 0) {
+            fail!(Overlap, "this storage is borrowed by outside code"; "use it again once that borrow has ended");
+        }
+        Ok(())
+    }
+
+    /// Fails unless `range` is in bounds. `made` is where the tensor that needs it was made.
+    #[inline]
+    pub fn check_bounds(&self, range: &Range<usize>, made: Site) -> Result<()> {
+        if range.end <= self.nbytes { Ok(()) } else { Err(self.bounds_error(range.end, made)) }
+    }
+
+    #[cold]
+    fn bounds_error(&self, needed: usize, made: Site) -> Error {
+        let message =
+            format!("this tensor needs {needed} bytes of its storage, which has only {}", self.nbytes);
+        let mut error = Error::new(Code::StorageBounds, message).with_label(made, "the tensor was made here");
+        if let Some(shrink) = self.history.as_ref().and_then(|history| history.last_shrink.as_ref())
+            && let Change::Resize { from, to } | Change::Replace { from, to } = shrink.change
+        {
+            error = error.with_label(
+                shrink.site,
+                format!("its storage shrank here, from {} to {}", human_bytes(from), human_bytes(to)),
+            );
+        }
+        error
+            .with_label(Site::current(), format!("used here, with {} of {needed} bytes present", self.nbytes))
+            .with_hint(format!("it works again after `storage().resize_({needed})`; the bytes that were cut off come back as zero"))
+    }
+
+    /// Makes `range` safe to use, and returns its address. Unless `overwriting` all of it, it is initialised.
+    #[inline]
+    pub fn prepare(
+        &mut self,
+        range: Range<usize>,
+        dtype: DType,
+        made: Site,
+        writing: bool,
+        overwriting: bool,
+    ) -> Result<usize> {
+        self.check_bounds(&range, made)?;
+        self.check_loans(writing)?;
+        self.pointer.wait()?;
+        if self.pointer.address() & (dtype.size() - 1) != 0 {
+            fail!(Argument, "this storage's memory is not aligned for {dtype}");
+        }
+        let address = self.pointer.address() + range.start;
+        if !overwriting {
+            self.pointer.fill_for_reading(range, dtype)?;
+        }
+        Ok(address)
+    }
+
+    /// Notes that every byte of `range` has been written.
+    ///
+    /// # Safety
+    ///
+    /// They have been, or will be before anything reads them.
+    #[inline]
+    pub unsafe fn mark_written(&mut self, range: Range<usize>) {
+        self.pointer.mark_written(range);
+    }
+
+    /// Notes a write to the elements of a layout.
+    pub fn mark_elements_written(&mut self, layout: &Layout, itemsize: usize) {
+        self.pointer.mark_elements_written(layout, itemsize);
+    }
+
+    pub fn is_pinned(&self) -> bool {
+        self.pointer.heap().is_some_and(Heap::is_pinned)
+    }
+
+    /// Notes that a queued copy on `device` uses these host bytes.
+    pub fn set_in_flight(&mut self, device: u8) {
+        self.pointer.set_in_flight(device);
+    }
+
+    /// Shows `range` to `read`, through a host copy if it is on a device.
+    #[inline]
+    pub fn read_bytes<R>(
+        &mut self,
+        range: Range<usize>,
+        dtype: DType,
+        made: Site,
+        read: impl FnOnce(&[u8]) -> R,
+    ) -> Result<R> {
+        if range.is_empty() {
+            return Ok(read(&[]));
+        }
+        let (len, device) = (range.len(), self.pointer.device());
+        let mut address = self.prepare(range, dtype, made, false, false)?;
+        let staging;
+        if device.is_cuda() {
+            staging = DataPtr::zeroed(Heap::of(Device::Cpu)?, len)?;
+            // SAFETY: both runs hold `len` bytes; ours is locked and the other is new.
+            unsafe { backend::copy(staging.place(0), Place { device, address }, len, false) }?;
+            address = staging.address();
+        }
+        // SAFETY: the bytes are initialised host memory, which nothing can change while we hold the lock.
+        Ok(read(unsafe { std::slice::from_raw_parts(address as *const u8, len) }))
+    }
+}

@@ -1,0 +1,438 @@
+//! A resizable run of bytes that tensors share.
+
+use std::any::Any;
+use std::ops::Range;
+use std::sync::atomic::Ordering::Relaxed;
+use std::sync::atomic::{AtomicBool, AtomicUsize};
+use std::sync::{Arc, LazyLock, Weak};
+
+use parking_lot::{Mutex, MutexGuard};
+
+use super::weak_list::WeakList;
+use super::{Change, Contents, DataPtr, Event, Heap, Watch, Write};
+use crate::base::{DType, Device, Result, Site, fail};
+
+/// The storages that were made at a known site.
+static LISTED: Mutex<WeakList<Shared>> = Mutex::new(WeakList::new());
+
+struct Shared {
+    contents: Mutex<Contents>,
+    /// Where new memory comes from. `None` for fixed outside memory.
+    heap: Option<&'static Heap>,
+    device: Device,
+    resizable: bool,
+    valid: bool,
+    made: Site,
+    tensors: AtomicUsize,
+    tokens: AtomicUsize,
+    /// Whether there may be watches, so that ordinary writes need not lock to find out.
+    watched: AtomicBool,
+}
+
+/// Counts as one owner for as long as it lives.
+struct Token(Arc<Shared>);
+
+impl Drop for Token {
+    fn drop(&mut self) {
+        self.0.tokens.fetch_sub(1, Relaxed);
+    }
+}
+
+/// A handle to a storage. Every handle sees every change, and none ever dangles.
+///
+/// A handle is an owner or a borrow, which matters only to [`use_count`](Self::use_count).
+/// Clones of an owner count once.
+#[derive(Clone)]
+pub struct Storage {
+    shared: Arc<Shared>,
+    _token: Option<Arc<Token>>,
+}
+
+impl Storage {
+    /// A resizable storage of zeros on `device`.
+    pub fn new(nbytes: usize, device: Device) -> Result<Storage> {
+        Storage::allocate(Heap::of(device)?, nbytes, true)
+    }
+
+    /// A storage of zeros from `heap`.
+    pub fn allocate(heap: &'static Heap, nbytes: usize, resizable: bool) -> Result<Storage> {
+        Ok(Storage::wrap(heap.allocate(nbytes)?, Some(heap), resizable).share())
+    }
+
+    /// Takes over a pointer's memory and leaves it null, unless this fails.
+    pub fn from_data_ptr(pointer: &mut DataPtr, resizable: bool) -> Result<Storage> {
+        let heap = match pointer.heap() {
+            None if resizable => Some(Heap::of(pointer.device())?),
+            heap => heap,
+        };
+        Ok(Storage::wrap(pointer.take(), heap, resizable).share())
+    }
+
+    /// No storage: safe to ask, and `undefined` to change.
+    pub fn null() -> Storage {
+        static NULL: LazyLock<Arc<Shared>> = LazyLock::new(|| {
+            Arc::new(Shared { valid: false, ..Storage::unshared(DataPtr::null(Device::Cpu), None, false) })
+        });
+        Storage { shared: NULL.clone(), _token: None }
+    }
+
+    /// A borrow of a new storage, whose zeros count as written unless `blank`.
+    #[inline]
+    pub(crate) fn for_tensor(
+        heap: &'static Heap,
+        nbytes: usize,
+        blank: bool,
+        resizable: bool,
+    ) -> Result<Storage> {
+        let pointer = if blank { heap.allocate(nbytes)? } else { DataPtr::zeroed(heap, nbytes)? };
+        Ok(Storage::wrap(pointer, Some(heap), resizable))
+    }
+
+    #[inline]
+    fn unshared(pointer: DataPtr, heap: Option<&'static Heap>, resizable: bool) -> Shared {
+        let (device, made) = (pointer.device(), Site::current());
+        let contents = Mutex::new(Contents::new(pointer));
+        Shared {
+            contents,
+            heap,
+            device,
+            resizable,
+            valid: true,
+            made,
+            tensors: 0.into(),
+            tokens: 0.into(),
+            watched: false.into(),
+        }
+    }
+
+    #[inline]
+    fn wrap(pointer: DataPtr, heap: Option<&'static Heap>, resizable: bool) -> Storage {
+        let shared = Arc::new(Storage::unshared(pointer, heap, resizable));
+        if shared.made.is_known() {
+            LISTED.lock().push(Arc::downgrade(&shared));
+        }
+        Storage { shared, _token: None }
+    }
+
+    /// Borrows of the live storages that were made at a known [`Site`], oldest first.
+    pub fn live() -> Vec<Storage> {
+        let live = LISTED.lock().live();
+        live.into_iter().map(|shared| Storage { shared, _token: None }).collect()
+    }
+
+    /// The same storage as a new owner.
+    pub fn share(&self) -> Storage {
+        if !self.is_valid() {
+            return self.borrow();
+        }
+        self.shared.tokens.fetch_add(1, Relaxed);
+        Storage { shared: self.shared.clone(), _token: Some(Arc::new(Token(self.shared.clone()))) }
+    }
+
+    /// The same storage, without counting as an owner.
+    #[inline]
+    #[expect(clippy::should_implement_trait, reason = "the name is LibTorch's")]
+    pub fn borrow(&self) -> Storage {
+        Storage { shared: self.shared.clone(), _token: None }
+    }
+
+    /// False for [`null`](Self::null).
+    pub fn is_valid(&self) -> bool {
+        self.shared.valid
+    }
+
+    /// The size in bytes.
+    pub fn nbytes(&self) -> usize {
+        self.lock().nbytes
+    }
+
+    /// How far it can grow without new memory.
+    pub fn capacity(&self) -> usize {
+        self.lock().pointer.nbytes()
+    }
+
+    /// Whether it may get new memory.
+    pub fn is_resizable(&self) -> bool {
+        self.shared.resizable
+    }
+
+    /// Where its bytes live. That never changes.
+    #[inline]
+    pub fn device(&self) -> Device {
+        self.shared.device
+    }
+
+    /// Whether its bytes are page-locked host memory.
+    pub fn is_pinned(&self) -> bool {
+        let contents = self.lock();
+        let heap = if contents.pointer.is_valid() { contents.pointer.heap() } else { self.shared.heap };
+        heap.is_some_and(Heap::is_pinned)
+    }
+
+    /// Where its memory comes from.
+    pub fn heap(&self) -> Option<&'static Heap> {
+        self.shared.heap
+    }
+
+    /// The address of its first byte, or 0 if it has none.
+    pub fn data_ptr(&self) -> usize {
+        let contents = self.lock();
+        if contents.nbytes == 0 { 0 } else { contents.pointer.address() }
+    }
+
+    /// The count of owners: tensors on it, and handles from a constructor or [`share`](Self::share).
+    pub fn use_count(&self) -> usize {
+        self.tensor_count() + self.shared.tokens.load(Relaxed)
+    }
+
+    /// How many tensors are on it.
+    pub fn tensor_count(&self) -> usize {
+        self.shared.tensors.load(Relaxed)
+    }
+
+    /// Whether both are the same storage, and not null.
+    #[inline]
+    pub fn is_alias_of(&self, other: &Storage) -> bool {
+        self == other && self.is_valid()
+    }
+
+    /// A number that no other live storage has.
+    #[inline]
+    pub fn id(&self) -> usize {
+        Arc::as_ptr(&self.shared) as usize
+    }
+
+    /// Where it was made.
+    pub fn made_at(&self) -> Site {
+        self.shared.made
+    }
+
+    /// Its latest writes and resizes at known sites, oldest first.
+    pub fn history(&self) -> Vec<Event> {
+        self.lock().history.iter().flat_map(|history| history.events.iter().cloned()).collect()
+    }
+
+    /// The bytes that were never written. After thousands of scattered writes it may list some that were.
+    pub fn never_written(&self) -> Vec<Range<usize>> {
+        let contents = self.lock();
+        contents.pointer.never_written(0..contents.nbytes).collect()
+    }
+
+    pub(crate) fn has_never_written(&self, range: Range<usize>) -> bool {
+        self.lock().pointer.never_written(range).next().is_some()
+    }
+
+    /// Changes the size and keeps the bytes that still fit. New bytes are zero, and 0 frees the memory.
+    pub fn resize_(&self, nbytes: usize) -> Result<()> {
+        let heap = self.heap_for_resizing()?;
+        self.change_size(nbytes, |contents| match nbytes {
+            0 => Ok(contents.pointer.clear()),
+            _ if (contents.nbytes..=contents.pointer.nbytes()).contains(&nbytes) => Ok(()),
+            _ => contents.pointer.reallocate(heap, nbytes, nbytes.min(contents.nbytes)),
+        })
+    }
+
+    /// As [`resize_`](Self::resize_), but never gives memory back, and works on a fixed storage within its allocation.
+    pub fn set_nbytes(&self, nbytes: usize) -> Result<()> {
+        self.change_size(nbytes, |contents| {
+            self.reserve_locked(contents, nbytes)?;
+            contents.pointer.forget(nbytes..contents.nbytes);
+            Ok(())
+        })
+    }
+
+    /// Makes the [`capacity`](Self::capacity) at least `nbytes`.
+    pub fn reserve_(&self, nbytes: usize) -> Result<()> {
+        self.reserve_locked(&mut *self.lock_for_change()?, nbytes)
+    }
+
+    /// Grows to exactly `nbytes` if it is smaller.
+    pub(crate) fn grow_to(&self, nbytes: usize) -> Result<()> {
+        let mut contents = self.lock();
+        let from = contents.nbytes;
+        if nbytes > from {
+            self.heap_for_resizing()?;
+            contents.check_loans(true)?;
+            self.reserve_locked(&mut contents, nbytes)?;
+            contents.nbytes = nbytes;
+            contents.record(Change::Resize { from, to: nbytes });
+        }
+        Ok(())
+    }
+
+    /// Moves `pointer` in and returns the old one. The size becomes the new allocation's.
+    pub fn set_data_ptr(&self, pointer: &mut DataPtr) -> Result<DataPtr> {
+        let mut contents = self.lock_for_change()?;
+        if pointer.device() != self.device() {
+            fail!(Device, "a storage on {} cannot take a pointer on {}", self.device(), pointer.device();
+                "a storage keeps its device; allocate from `allocator(\"{}\")`", self.device());
+        }
+        contents.secure_watches(None)?;
+        let from = std::mem::replace(&mut contents.nbytes, pointer.nbytes());
+        contents.record(Change::Replace { from, to: pointer.nbytes() });
+        Ok(std::mem::replace(&mut contents.pointer, pointer.take()))
+    }
+
+    /// Moves the pointer out and leaves 0 bytes.
+    pub fn release(&self) -> Result<DataPtr> {
+        self.set_data_ptr(&mut DataPtr::null(self.device()))
+    }
+
+    fn change_size(&self, nbytes: usize, make_room: impl FnOnce(&mut Contents) -> Result<()>) -> Result<()> {
+        let mut contents = self.lock_for_change()?;
+        let from = contents.nbytes;
+        if nbytes < from {
+            contents.secure_watches(None)?;
+        }
+        make_room(&mut contents)?;
+        contents.nbytes = nbytes;
+        if nbytes != from {
+            contents.record(Change::Resize { from, to: nbytes });
+        }
+        Ok(())
+    }
+
+    fn reserve_locked(&self, contents: &mut Contents, nbytes: usize) -> Result<()> {
+        if nbytes <= contents.pointer.nbytes() {
+            return Ok(());
+        }
+        contents.pointer.reallocate(self.heap_for_resizing()?, nbytes, contents.nbytes)
+    }
+
+    fn heap_for_resizing(&self) -> Result<&'static Heap> {
+        self.check_valid()?;
+        match self.shared.heap {
+            Some(heap) if self.shared.resizable => Ok(heap),
+            _ => Err(crate::base::Error::new(
+                crate::base::Code::NotResizable,
+                "this storage cannot be resized",
+            )
+            .with_label(self.shared.made, "it was made here, with a fixed size")
+            .with_hint("`clone()` makes a resizable copy")),
+        }
+    }
+
+    pub(crate) fn check_valid(&self) -> Result<()> {
+        if !self.is_valid() {
+            fail!(Undefined, "this storage is null"; "`valid()` tells; `storage(nbytes)` makes a real one");
+        }
+        Ok(())
+    }
+
+    fn lock_for_change(&self) -> Result<MutexGuard<'_, Contents>> {
+        self.check_valid()?;
+        let contents = self.lock();
+        contents.check_loans(true)?;
+        Ok(contents)
+    }
+
+    /// Whoever holds several locks takes them in the order of [`id`](Self::id).
+    #[inline]
+    pub(crate) fn lock(&self) -> MutexGuard<'_, Contents> {
+        self.shared.contents.lock()
+    }
+
+    /// Lends initialised host bytes to outside code, without holding the lock, so that it cannot deadlock.
+    /// Until it returns, whatever would conflict with the loan is refused.
+    pub(crate) fn lend<R>(
+        &self,
+        range: Range<usize>,
+        dtype: DType,
+        made: Site,
+        mutable: bool,
+        borrow: impl FnOnce(usize) -> R,
+    ) -> Result<R> {
+        struct Loan<'a>(&'a Storage, isize);
+        impl Drop for Loan<'_> {
+            fn drop(&mut self) {
+                self.0.lock().loans -= self.1;
+            }
+        }
+        if self.device().is_cuda() {
+            fail!(Device, "memory on {} cannot be borrowed by host code", self.device(); "call `cpu()` first");
+        }
+        let count = if mutable { -1 } else { 1 };
+        let mut contents = self.lock();
+        let address = contents.prepare(range, dtype, made, mutable, false)?;
+        contents.loans += count;
+        drop(contents);
+        let _loan = Loan(self, count);
+        Ok(borrow(address))
+    }
+
+    #[inline]
+    pub(crate) fn add_tensor(&self) {
+        self.shared.tensors.fetch_add(1, Relaxed);
+    }
+
+    #[inline]
+    pub(crate) fn remove_tensor(&self) {
+        self.shared.tensors.fetch_sub(1, Relaxed);
+    }
+
+    /// Whether nothing but this handle can reach the storage.
+    pub(crate) fn is_only_handle(&self) -> bool {
+        Arc::strong_count(&self.shared) == 1
+    }
+
+    #[inline]
+    pub(crate) fn list_alias(&self, tensor: Weak<dyn Any + Send + Sync>) {
+        self.lock().aliases.push(tensor);
+    }
+
+    /// The live tensors that were listed on it. Some may have moved to another storage since.
+    pub(crate) fn listed_aliases(&self) -> Vec<Arc<dyn Any + Send + Sync>> {
+        self.lock().aliases.live()
+    }
+
+    pub(crate) fn watch(&self, watch: &Arc<Watch>) {
+        let mut contents = self.lock();
+        contents.watches.push(Arc::downgrade(watch));
+        self.shared.watched.store(true, Relaxed);
+    }
+
+    /// Whether the watched elements are as they were saved, as far as writes outside their counter go.
+    /// `None` if they are no longer all there.
+    pub(crate) fn is_intact(&self, watch: &Watch) -> Result<Option<bool>> {
+        let Some(saved) = watch.fingerprint.get() else { return Ok(Some(true)) };
+        Ok(self.lock().fingerprint(watch)?.map(|now| Some(now) == *saved))
+    }
+
+    /// To be called before a write that will bump the version counter `counter`.
+    #[inline]
+    pub(crate) fn before_write(&self, counter: usize) -> Result<()> {
+        if self.shared.watched.load(Relaxed) { self.lock().secure_watches(Some(counter)) } else { Ok(()) }
+    }
+
+    /// To be called once that write has succeeded.
+    #[inline]
+    pub(crate) fn after_write(
+        &self,
+        counter: usize,
+        range: impl FnOnce() -> Range<usize>,
+        write: impl FnOnce() -> Write,
+    ) {
+        let watched = self.shared.watched.load(Relaxed);
+        let write = watched.then(write);
+        if watched || Site::current().is_known() {
+            let mut contents = self.lock();
+            contents.record(Change::Write(range()));
+            if let Some(write) = write {
+                contents.watches.retain(|watch| {
+                    watch.counter != counter || watch.counted_write.set(Box::new(write.clone())).is_err()
+                });
+                self.shared.watched.store(!contents.watches.is_empty(), Relaxed);
+            }
+        }
+    }
+}
+
+/// The same storage, or both null.
+impl PartialEq for Storage {
+    #[inline]
+    fn eq(&self, other: &Self) -> bool {
+        Arc::ptr_eq(&self.shared, &other.shared)
+    }
+}
+
+impl Eq for Storage {}

@@ -1,0 +1,27 @@
+//! PyTorch's functions, one file per family. Each keeps its checks, its forward pass and its gradient together.
+
+mod arrange;
+mod compare;
+mod copy;
+mod create;
+pub mod elementwise;
+mod extremes;
+mod index;
+mod join;
+mod layers;
+mod output;
+mod product;
+mod reduce;
+mod repoint;
+mod rows;
+mod split;
+mod storage_bytes;
+mod term;
+mod view;
+
+pub use compare::Tolerance;
+pub use create::{DefaultDevice, Options, default_device, set_default_device};
+pub use extremes::Ranked;
+pub use index::Index;
+pub use layers::{CrossEntropy, Reduction};
+pub use reduce::Over;

@@ -1,0 +1,188 @@
+//! The checks and locks around every kernel.
+
+use parking_lot::MutexGuard;
+use smallvec::SmallVec;
+
+use super::Strided;
+use crate::backend::kernel::{Kernel, Outcome};
+use crate::base::{Code, Device, Error, Result, Site, fail};
+use crate::layout::overlap::{shared_indices, shares_bytes};
+use crate::memory::{Contents, Storage};
+
+/// How a kernel uses one of its tensors.
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum Role {
+    Read,
+    /// Read in step with the output, so it may be the very same elements.
+    ReadInStep,
+    /// Every element is written and none is read.
+    Overwrite,
+    /// Elements are read or left alone, as well as written.
+    Update,
+}
+
+impl Role {
+    fn writes(self) -> bool {
+        matches!(self, Role::Overwrite | Role::Update)
+    }
+}
+
+pub(super) type Part<'a> = (&'a Strided, Role);
+
+/// The most tensors that a kernel has.
+pub(super) const MAX_PARTS: usize = 5;
+
+/// The locks of some storages, each taken once.
+pub(super) struct Locks<'a>(SmallVec<[(usize, MutexGuard<'a, Contents>); MAX_PARTS]>);
+
+impl<'a> Locks<'a> {
+    #[inline]
+    fn take(parts: &[Part<'a>]) -> Locks<'a> {
+        let mut locks = Locks(SmallVec::new());
+        let mut last = 0;
+        while let Some(next) = parts
+            .iter()
+            .map(|(part, _)| &part.storage)
+            .filter(|storage| storage.id() > last)
+            .min_by_key(|storage| storage.id())
+        {
+            last = next.id();
+            locks.0.push((last, next.lock()));
+        }
+        locks
+    }
+
+    #[inline]
+    pub fn of(&mut self, storage: &Storage) -> &mut Contents {
+        let at = self.0.iter().position(|(id, _)| *id == storage.id()).unwrap_or_default();
+        &mut self.0[at].1
+    }
+}
+
+/// Locks the parts' storages, checks bounds and overlap, and calls `run` with each part's first address.
+///
+/// # Safety
+///
+/// If `run` succeeds, it has written every element of each [`Role::Overwrite`] part.
+#[inline]
+pub(super) unsafe fn with_addresses<R>(
+    parts: &[Part],
+    run: impl FnOnce(&[usize], &mut Locks) -> Result<R>,
+) -> Result<R> {
+    let mut locks = Locks::take(parts);
+    let mut addresses = [0; MAX_PARTS];
+    let mut dense = [false; MAX_PARTS];
+    for (at, &(part, role)) in parts.iter().enumerate() {
+        dense[at] = role.writes() && part.layout.is_dense();
+        let overwriting = dense[at] && role == Role::Overwrite;
+        addresses[at] = locks.of(&part.storage).prepare(
+            part.byte_range(),
+            part.dtype,
+            part.made,
+            role.writes(),
+            overwriting,
+        )?;
+    }
+    for (at, &(out, _)) in parts.iter().enumerate().filter(|(_, (_, role))| role.writes()) {
+        if !dense[at] {
+            out.check_no_internal_overlap()?;
+        }
+        for (_, &(input, role)) in parts
+            .iter()
+            .enumerate()
+            .filter(|(other, (input, _))| *other != at && input.storage == out.storage)
+        {
+            if !(role == Role::ReadInStep && input.is_in_step_with(out)) {
+                check_disjoint(out, input)?;
+            }
+        }
+    }
+    let result = run(&addresses[..parts.len()], &mut locks)?;
+    for (&(out, _), dense) in parts.iter().zip(dense).filter(|((_, role), _)| *role == Role::Overwrite) {
+        let contents = locks.of(&out.storage);
+        if dense {
+            // SAFETY: the caller's promise, and a dense layout covers its range.
+            unsafe { contents.mark_written(out.byte_range()) }
+        } else {
+            contents.mark_elements_written(&out.layout, out.dtype.size());
+        }
+    }
+    Ok(result)
+}
+
+/// As [`with_addresses`], for parts that must share a device. `build` hands its kernel to the function it is given.
+///
+/// # Safety
+///
+/// The kernel stays within the parts, and uses each as its role says.
+#[inline]
+pub(super) unsafe fn launch(
+    parts: &[Part],
+    build: impl FnOnce(&[usize], &dyn Fn(Kernel) -> Result<Outcome>) -> Result<Outcome>,
+) -> Result<Outcome> {
+    let device = check_same_device(parts.iter().map(|(part, _)| *part))?;
+    // SAFETY: the caller's promise, with the locks and checks of `with_addresses`, makes up the kernel contract.
+    unsafe {
+        with_addresses(parts, |addresses, _| build(addresses, &|kernel| crate::backend::run(device, &kernel)))
+    }
+}
+
+/// The one device that all are on.
+#[inline]
+pub(crate) fn check_same_device<'a>(tensors: impl IntoIterator<Item = &'a Strided>) -> Result<Device> {
+    let mut devices = tensors.into_iter().map(Strided::device);
+    let first = devices.next().unwrap_or_default();
+    if let Some(other) = devices.find(|&device| device != first) {
+        fail!(Device, "the tensors are on two devices, {first} and {other}"; "move one first, with `to(\"{}\")`", first.max(other));
+    }
+    Ok(first)
+}
+
+/// Refuses a destination that shares a byte with an input.
+pub(crate) fn check_disjoint(out: &Strided, input: &Strided) -> Result<()> {
+    let (written, read) = ((&out.layout, out.dtype.size()), (&input.layout, input.dtype.size()));
+    if out.storage != input.storage || !shares_bytes(written, read)? {
+        return Ok(());
+    }
+    let (to, from) = shared_indices(written, read)?.unwrap_or_default();
+    let message =
+        format!("the destination's element {:?} shares memory with an input's element {:?}", &*to, &*from);
+    let describe = |role: &str, part: &Strided| {
+        format!(
+            "the {role}: shape {:?}, strides {:?}, offset {}",
+            part.sizes(),
+            part.layout.strides(),
+            part.layout.offset
+        )
+    };
+    Err(Error::new(Code::Overlap, message)
+        .with_label(out.made, describe("destination", out))
+        .with_label(input.made, describe("input", input))
+        .with_label(Site::current(), "this would overwrite values that it still has to read")
+        .with_hint("the result would depend on the order of the writes; `clone()` the input first"))
+}
+
+impl Strided {
+    /// Whether each element, once broadcast, has the address and size of its element in `out`.
+    pub(crate) fn is_in_step_with(&self, out: &Strided) -> bool {
+        let same_stride = |dim| {
+            self.layout.broadcast_stride(dim, out.ndim()) == out.layout.broadcast_stride(dim, out.ndim())
+        };
+        self.storage == out.storage
+            && self.dtype.size() == out.dtype.size()
+            && self.layout.offset == out.layout.offset
+            && (0..out.ndim()).all(same_stride)
+    }
+
+    /// Refuses a destination in which two elements have one address.
+    pub(crate) fn check_no_internal_overlap(&self) -> Result<()> {
+        if self.layout.may_overlap()
+            && let Some((first, second)) = self.layout.colliding_indices()?
+        {
+            fail!(Overlap, "the destination's elements {:?} and {:?} are the same memory (shape {:?}, strides {:?})",
+                &*first, &*second, self.sizes(), self.layout.strides();
+                "the result would depend on the order of the writes; write to a `clone()`");
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,192 @@
+//! Elementwise work: maps, fills and ramps.
+
+use smallvec::SmallVec;
+
+use super::launch::{MAX_PARTS, Part, Role, launch};
+use super::nest::{Order, plan_loop};
+use super::{MapOp, Strided, check_computed};
+use crate::backend::kernel::{Argument, Kernel, Map, Ramp};
+use crate::base::{DType, Device, Dims, Result, Scalar, fail, interrupt};
+use crate::layout::{DimSet, Layout, broadcast_shapes, expands_to};
+
+/// An argument of a map.
+#[derive(Clone, Copy)]
+pub(crate) enum Input<'a> {
+    Elements(&'a Strided),
+    Value(Scalar),
+}
+
+impl<'a> From<&'a Strided> for Input<'a> {
+    fn from(elements: &'a Strided) -> Self {
+        Input::Elements(elements)
+    }
+}
+
+/// The broadcast shape and PyTorch's strides for a result computed in `compute` from `inputs`.
+#[inline]
+pub(crate) fn result_layout(inputs: &[&Strided], compute: DType) -> Result<Layout> {
+    let mut sizes = inputs.first().map_or_else(Dims::new, |first| first.layout.sizes.clone());
+    for input in inputs.iter().skip(1) {
+        if !expands_to(input.sizes(), &sizes) {
+            sizes = broadcast_shapes(&sizes, input.sizes())?;
+        }
+    }
+    if inputs
+        .iter()
+        .all(|input| input.layout.is_contiguous() && (input.ndim() == 0 || *input.sizes() == *sizes))
+    {
+        return Ok(Layout::contiguous(&sizes));
+    }
+    // PyTorch converts inputs of another dtype first, and it is the converted copy's strides that count.
+    let converted: SmallVec<[_; 3]> = inputs
+        .iter()
+        .map(|input| (input.dtype != compute && !input.layout.is_dense()).then(|| input.layout.preserved()))
+        .collect();
+    let layouts: SmallVec<[_; 3]> =
+        inputs.iter().zip(&converted).map(|(input, copy)| copy.as_ref().unwrap_or(&input.layout)).collect();
+    Ok(Layout::following(&sizes, &layouts))
+}
+
+/// `out = op(inputs)`, with the inputs broadcast to `out`.
+pub(crate) fn map(op: MapOp, compute: DType, out: &Strided, inputs: &[Input]) -> Result<()> {
+    let mut parts = SmallVec::<[Part; MAX_PARTS]>::new();
+    let mut arguments = [Argument::Operand(0); MAX_PARTS - 1];
+    parts.push((out, Role::Overwrite));
+    for (argument, &input) in arguments.iter_mut().zip(inputs) {
+        *argument = match input {
+            Input::Value(value) => Argument::Value(value),
+            Input::Elements(elements) if expands_to(elements.sizes(), out.sizes()) => {
+                parts.push((elements, Role::ReadInStep));
+                Argument::Operand(parts.len() - 1)
+            }
+            Input::Elements(elements) => {
+                fail!(Shape, "shape {:?} does not broadcast to the destination's {:?}", elements.sizes(), out.sizes();
+                "a write cannot change its destination's shape")
+            }
+        };
+    }
+    if op != MapOp::Copy {
+        parts.iter().try_for_each(|(part, _)| check_computed(part.dtype))?;
+    }
+    if out.numel() == 0 {
+        return super::check_same_device(parts.iter().map(|(part, _)| *part)).map(drop);
+    }
+    let members: SmallVec<[_; MAX_PARTS]> =
+        parts.iter().map(|(part, _)| (&part.layout, part.dtype)).collect();
+    let mut nest = plan_loop(out.sizes(), &members, Order::StridesOf(0));
+    let (arguments, abandonable) = (&arguments[..inputs.len()], out.storage.is_only_handle());
+    // SAFETY: the loop walks the whole output, and each input within its own layout.
+    unsafe {
+        launch(&parts, |addresses, run| {
+            run(Kernel::Map(Map { op, compute, nest: nest.at(addresses), arguments, abandonable }))
+        })
+    }
+    .map(drop)
+}
+
+impl Strided {
+    /// `op(self, others)` in a new storage, computed in this dtype. The others broadcast to this shape.
+    pub fn mapped(&self, op: MapOp, others: &[Input]) -> Result<Strided> {
+        let dtype = if op.is_predicate() { DType::Bool } else { self.dtype };
+        let out = Strided::zeros(self.layout.preserved(), dtype, self.device())?;
+        let inputs: SmallVec<[Input; 4]> = [self.into()].into_iter().chain(others.iter().copied()).collect();
+        map(op, self.dtype, &out, &inputs)?;
+        Ok(out)
+    }
+
+    /// `self = op(self, other)`, computed in this dtype.
+    pub fn update<'a>(&'a self, op: MapOp, other: impl Into<Input<'a>>) -> Result<()> {
+        map(op, self.dtype, self, &[self.into(), other.into()])
+    }
+
+    /// Sets every element to a number or to a 0-dim tensor's value. Elements may share addresses.
+    pub fn fill(&self, value: Input) -> Result<()> {
+        if self.layout.is_contiguous() || !self.layout.may_overlap() {
+            return map(MapOp::Copy, self.dtype, self, &[value]);
+        }
+        self.check_bounds()?;
+        let whole = self.with(self.layout.footprint());
+        if let Input::Elements(source) = value
+            && !(whole.numel() == 1 && source.is_in_step_with(&whole))
+        {
+            super::check_disjoint(&whole, source)?;
+        }
+        if !whole.layout.has_internal_overlap()? {
+            return map(MapOp::Copy, self.dtype, &whole, &[value]);
+        }
+        // Kernels cannot write one address twice, so take the shortest dimension a position at a time.
+        let shortest = (0..whole.ndim()).min_by_key(|&dim| whole.sizes()[dim]).unwrap_or_default();
+        (0..whole.sizes()[shortest]).try_for_each(|at| {
+            interrupt::check()?;
+            whole.with(whole.layout.narrowed(shortest, at, 1).squeezed(DimSet::ALL)).fill(value)
+        })
+    }
+
+    /// A copy in which `dims` run backwards.
+    pub fn flipped(&self, dims: DimSet) -> Result<Strided> {
+        let out = Strided::zeros(self.layout.preserved(), self.dtype, self.device())?;
+        if self.numel() > 0 {
+            self.check_bounds()?;
+            let mut backwards = Layout { offset: 0, ..self.layout.clone() };
+            for dim in (0..self.ndim()).filter(|&dim| dims.contains(dim)) {
+                backwards.offset += (self.sizes()[dim] - 1) * backwards.strides[dim];
+                backwards.strides[dim] *= -1;
+            }
+            let mut nest = plan_loop(
+                self.sizes(),
+                &[(&out.layout, self.dtype), (&backwards, self.dtype)],
+                Order::StridesOf(0),
+            );
+            let (op, compute, arguments) = (MapOp::Copy, self.dtype, &[Argument::Operand(1)]);
+            // SAFETY: from the far end of each flipped dimension, the loop walks exactly this layout.
+            unsafe {
+                launch(&[(&out, Role::Overwrite), (self, Role::Read)], |addresses, run| {
+                    let nest =
+                        nest.at(&[addresses[0], addresses[1] + backwards.offset as usize * compute.size()]);
+                    run(Kernel::Map(Map { op, compute, nest, arguments, abandonable: true }))
+                })
+            }?;
+        }
+        Ok(out)
+    }
+
+    /// `count` values from `start` by `step`.
+    pub fn ramp(count: i64, start: Scalar, step: Scalar, dtype: DType, device: Device) -> Result<Strided> {
+        check_computed(dtype)?;
+        let out = Strided::zeros_of(&[count], dtype, device)?;
+        if count > 0 {
+            let ramp = |address| Kernel::Ramp(Ramp { address, dtype, count: count as usize, start, step });
+            // SAFETY: the ramp is exactly the new contiguous output.
+            unsafe { launch(&[(&out, Role::Overwrite)], |addresses, run| run(ramp(addresses[0]))) }?;
+        }
+        Ok(out)
+    }
+
+    /// `0, 1, ...` as `int64`.
+    pub fn positions(count: i64, device: Device) -> Result<Strided> {
+        Strided::ramp(count, Scalar::Int(0), Scalar::Int(1), DType::I64, device)
+    }
+
+    /// The pieces, one after another along `dim`, in a new storage. `layout` is dense.
+    pub fn concatenated(
+        pieces: &[Strided],
+        dim: usize,
+        layout: Layout,
+        dtype: DType,
+        device: Device,
+    ) -> Result<Strided> {
+        assert!(
+            layout.is_dense()
+                && pieces.iter().map(|piece| piece.sizes()[dim]).sum::<i64>() == layout.sizes[dim]
+        );
+        let out = Strided::zeros(layout, dtype, device)?;
+        // SAFETY: the pieces cover the output, which is dropped unread if any copy fails.
+        unsafe { out.storage.lock().mark_written(out.byte_range()) };
+        let mut start = 0;
+        for piece in pieces {
+            out.with(out.layout.narrowed(dim, start, piece.sizes()[dim])).copy_from(piece, false)?;
+            start += piece.sizes()[dim];
+        }
+        Ok(out)
+    }
+}

@@ -1,0 +1,249 @@
+//! A tensor's place in the graph, by PyTorch's rules.
+//!
+//! Note [Views and writes]. A write through a view is recorded on the base. Every view remembers the version at
+//! which its node was made, and when it sees a newer one, takes a new node from the base's by their addresses.
+//! That is unsound for a view made under `no_grad` or as one of several outputs, so those refuse instead.
+
+use std::sync::Arc;
+use std::sync::atomic::Ordering::Relaxed;
+
+use smallvec::smallvec;
+
+use super::Tensor;
+use super::graph::{Edge, Geometry, Node, Rule, Target};
+use crate::base::{Code, Error, Result, Site, fail};
+use crate::memory::Step;
+
+/// How a view was made.
+#[derive(Clone, Copy, Default, PartialEq)]
+pub(crate) enum ViewOrigin {
+    #[default]
+    Ordinary,
+    NoGrad,
+    MultiOutput,
+}
+
+#[derive(Default)]
+pub(super) struct Tracking {
+    /// Where `requires_grad` was set.
+    required: Option<Site>,
+    node: Option<Arc<Node>>,
+    grad: Option<Tensor>,
+    retains_grad: bool,
+    /// For a view that is not ordinary, or descends from one: why, and the call that made it so.
+    restricted: Option<(ViewOrigin, Step)>,
+    seen_version: u64,
+}
+
+impl Tracking {
+    #[inline]
+    pub fn for_view(&self, origin: ViewOrigin, step: Step, seen_version: u64) -> Tracking {
+        let restricted = if origin == ViewOrigin::Ordinary { self.restricted } else { Some((origin, step)) };
+        Tracking { restricted, seen_version, ..Tracking::default() }
+    }
+}
+
+fn restricted_view_error((origin, step): (ViewOrigin, Step), what: &str) -> Error {
+    let (why, label, hint) = match origin {
+        ViewOrigin::NoGrad => (
+            "a view made under `no_grad`",
+            format!("`{}` made the view here, under `no_grad`", step.name()),
+            "make the view and the write both inside `no_grad`, or both outside it",
+        ),
+        _ => (
+            "one of several views that a function returned",
+            format!("`{}` returned several views here", step.name()),
+            "take the piece with a subscript or `narrow`, or use an out-of-place operation",
+        ),
+    };
+    Error::new(Code::Autograd, format!("{why} cannot be {what}")).with_label(step.site, label).with_hint(hint)
+}
+
+impl Tensor {
+    /// Whether gradients are computed for it.
+    #[inline]
+    pub fn requires_grad(&self) -> bool {
+        self.0.tracked.load(Relaxed) || self.0.base.as_ref().is_some_and(|base| base.0.tracked.load(Relaxed))
+    }
+
+    fn track<R>(&self, change: impl FnOnce(&mut Tracking) -> R) -> R {
+        let tracking = &mut self.0.state.lock().tracking;
+        let result = change(tracking);
+        self.0.tracked.store(tracking.required.is_some() || tracking.node.is_some(), Relaxed);
+        result
+    }
+
+    /// Asks for gradients, or stops asking. Only a leaf can stop.
+    pub fn requires_grad_(&self, required: bool) -> Result<&Tensor> {
+        let dtype = self.snapshot()?.dtype;
+        if !required && !self.is_leaf()? {
+            fail!(Autograd, "only a leaf can stop requiring a gradient"; "`detach()` gives the same values outside the graph");
+        }
+        if required && !dtype.is_float() {
+            fail!(Autograd, "only floating-point tensors can require a gradient, and this is {dtype}"; "convert it first, with `float()`");
+        }
+        self.track(|tracking| tracking.required = required.then(Site::current));
+        Ok(self)
+    }
+
+    /// The node that made it, brought up to date by Note [Views and writes].
+    pub(crate) fn node(&self) -> Result<Option<Arc<Node>>> {
+        let (node, seen, restricted) =
+            self.track(|tracking| (tracking.node.clone(), tracking.seen_version, tracking.restricted));
+        let version = self.version();
+        let Some(base) =
+            self.base().filter(|base| seen != version && (node.is_some() || base.requires_grad()))
+        else {
+            return Ok(node);
+        };
+        if let Some(restricted) = restricted {
+            let error = restricted_view_error(
+                restricted,
+                "used with gradients once it or its base has been changed in place",
+            );
+            return Err(error
+                .with_label(self.last_changed_at(), "changed here")
+                .with_label(Site::current(), "used here"));
+        }
+        let geometry = Geometry { source: base.layout(), view: self.layout() };
+        let node = Node::new(
+            "AsStridedBackward0",
+            smallvec![base.edge()?],
+            Rule::Addresses(Box::new(geometry)),
+            None,
+        );
+        self.set_node(node.clone());
+        Ok(Some(node))
+    }
+
+    /// Makes `node` the one that made this tensor as it is now.
+    pub(crate) fn set_node(&self, node: Arc<Node>) {
+        let version = self.version();
+        self.track(|tracking| {
+            if tracking.retains_grad {
+                *node.retained.lock() = self.downgrade();
+                tracking.node.iter().for_each(|former| *former.retained.lock() = Default::default());
+            }
+            tracking.seen_version = version;
+            tracking.node.replace(node)
+        });
+    }
+
+    /// Where its gradient goes, if anywhere.
+    pub(crate) fn edge(&self) -> Result<Option<Edge>> {
+        if !self.requires_grad() {
+            return Ok(None);
+        }
+        if self.base().is_some() {
+            self.node()?;
+        }
+        let state = self.0.state.lock();
+        let target = match (&state.tracking.node, state.tracking.required) {
+            (Some(node), _) => Target::Node(node.clone()),
+            (None, Some(_)) => Target::Leaf(self.downgrade()),
+            (None, None) => return Ok(None),
+        };
+        Ok(Some(Edge {
+            target,
+            sizes: state.data.layout.sizes.clone(),
+            dtype: state.data.dtype,
+            device: state.data.device(),
+        }))
+    }
+
+    /// The name of the node that made it, such as `"MulBackward0"`.
+    pub fn grad_fn(&self) -> Result<Option<&'static str>> {
+        Ok(self.node()?.map(|node| node.name))
+    }
+
+    /// Whether no recorded operation made it.
+    pub fn is_leaf(&self) -> Result<bool> {
+        Ok(self.node()?.is_none())
+    }
+
+    /// The gradient that backward has accumulated.
+    pub fn grad(&self) -> Option<Tensor> {
+        self.0.state.lock().tracking.grad.clone()
+    }
+
+    /// Replaces or clears the gradient. It must match in shape, dtype and device.
+    pub fn set_grad(&self, grad: Option<&Tensor>) -> Result<()> {
+        let own = self.snapshot()?;
+        if let Some(grad) = grad {
+            let given = grad.snapshot()?;
+            if grad.is_same(self) {
+                fail!(Autograd, "a tensor cannot be its own gradient");
+            } else if given.dtype != own.dtype {
+                fail!(DType, "the gradient of a {} tensor cannot be {}", own.dtype, given.dtype);
+            } else if given.sizes() != own.sizes() {
+                fail!(Shape, "the gradient of shape {:?} cannot have shape {:?}", own.sizes(), given.sizes());
+            }
+            crate::plan::check_same_device([&own, &given])?;
+        }
+        self.track(|tracking| std::mem::replace(&mut tracking.grad, grad.cloned()));
+        Ok(())
+    }
+
+    /// Makes backward fill [`grad`](Self::grad) although this is no leaf.
+    pub fn retain_grad(&self) -> Result<()> {
+        if !self.requires_grad() {
+            fail!(Autograd, "this tensor needs no gradient, so it has none to retain"; "call `requires_grad_()` on it or on what it is computed from");
+        }
+        if let Some(node) = self.node()? {
+            self.track(|tracking| tracking.retains_grad = true);
+            *node.retained.lock() = self.downgrade();
+        }
+        Ok(())
+    }
+
+    /// Takes this tensor out of the graph, as a leaf that needs no gradient.
+    pub fn detach_(&self) -> Result<&Tensor> {
+        self.peek(|data| data.check_defined())?;
+        if self.base().is_some() && self.requires_grad() {
+            return Err(Error::new(
+                Code::Autograd,
+                "a view that needs a gradient cannot be detached in place",
+            )
+            .with_label(self.made_at(), "the view was made here")
+            .with_hint("`detach()` gives the same elements outside the graph"));
+        }
+        self.track(|tracking| {
+            tracking.required = None;
+            tracking.node.take()
+        });
+        Ok(self)
+    }
+
+    /// Refuses a recorded in-place write that would lose a leaf's value or that a view could not follow.
+    pub(crate) fn check_recordable_write(&self) -> Result<()> {
+        let refused = |error: Error| Err(error.with_label(Site::current(), "this would change it in place"));
+        if let Some(restricted) = self.track(|tracking| tracking.restricted) {
+            return refused(restricted_view_error(
+                restricted,
+                "changed in place while gradients are recorded",
+            ));
+        }
+        if !self.requires_grad() {
+            return Ok(());
+        }
+        for candidate in self.base().into_iter().chain([self]) {
+            if candidate.is_leaf()? {
+                let subject = if candidate.is_same(self) { "a leaf" } else { "a view of a leaf" };
+                let required = candidate
+                    .track(|tracking| tracking.required)
+                    .or_else(|| self.track(|tracking| tracking.required));
+                let mut error = Error::new(
+                    Code::Autograd,
+                    format!("{subject} that requires a gradient cannot be changed in place"),
+                )
+                .with_label(required.unwrap_or_default(), "it began to require a gradient here")
+                .with_hint("update parameters inside `no_grad(|| { ... })`, or write to a `clone()`");
+                if !candidate.is_same(self) {
+                    error = error.with_label(self.made_at(), "the view was made here");
+                }
+                return refused(error);
+            }
+        }
+        Ok(())
+    }
+}
