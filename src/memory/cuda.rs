@@ -4,7 +4,7 @@ use std::cell::Cell;
 
 use super::Heap;
 use crate::backend::cuda::{Runtime, runtime};
-pub use crate::backend::cuda::{emulate, is_emulated};
+pub use crate::backend::cuda::{Finding, diagnose, emulate, is_emulated};
 use crate::base::{Device, Result, fail};
 
 thread_local! {

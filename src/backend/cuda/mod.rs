@@ -4,7 +4,11 @@
 //! from the allocators in `memory`, so emulation replaces only the driver calls and the kernels.
 
 mod emulated;
+#[cfg(feature = "cuda")]
+mod gpu;
 mod memory;
+#[cfg(test)]
+mod tests;
 
 use std::sync::OnceLock;
 
@@ -35,25 +39,34 @@ pub(crate) trait Runtime: Send + Sync {
     unsafe fn run(&self, device: u8, kernel: &Kernel) -> Result<Outcome>;
 }
 
-static CHOSEN: OnceLock<Box<dyn Runtime>> = OnceLock::new();
+static CHOSEN: OnceLock<&'static dyn Runtime> = OnceLock::new();
 
 /// The process's runtime, started on first use; or the `device` error that says what is missing.
 #[inline]
 pub(crate) fn runtime() -> Result<&'static dyn Runtime> {
     match CHOSEN.get() {
-        Some(chosen) => Ok(chosen.as_ref()),
+        Some(chosen) => Ok(*chosen),
         None => start(),
     }
 }
 
+#[cfg(feature = "cuda")]
+#[cold]
 fn start() -> Result<&'static dyn Runtime> {
-    fail!(Device, "CUDA is not available: this build of tensh lacks the `cuda` feature";
+    static REAL: OnceLock<Result<gpu::Gpus>> = OnceLock::new();
+    let real = REAL.get_or_init(gpu::Gpus::start).as_ref().map_err(Clone::clone)?;
+    Ok(*CHOSEN.get_or_init(|| real))
+}
+
+#[cfg(not(feature = "cuda"))]
+fn start() -> Result<&'static dyn Runtime> {
+    fail!(Device, "CUDA is not available: this build lacks the `cuda` feature, and --emulate-cuda is off";
         "build with that feature, or pass --emulate-cuda to run on emulated devices")
 }
 
 /// Provides two emulated devices in place of any real ones. Fails if the real ones are already in use.
 pub fn emulate() -> Result<()> {
-    if !CHOSEN.get_or_init(|| Box::new(emulated::Emulated::new())).is_emulated() {
+    if !CHOSEN.get_or_init(|| Box::leak(Box::new(emulated::Emulated::new()))).is_emulated() {
         fail!(Device, "CUDA cannot be emulated, because the real devices are already in use";
             "ask for emulation before anything else uses CUDA");
     }
@@ -63,4 +76,21 @@ pub fn emulate() -> Result<()> {
 /// Whether [`emulate`] is in effect. Does not start CUDA.
 pub fn is_emulated() -> bool {
     CHOSEN.get().is_some_and(|chosen| chosen.is_emulated())
+}
+
+/// One part of the CUDA installation: what was found, or why not and how to get it.
+#[derive(Clone, Debug)]
+pub struct Finding {
+    /// Such as `driver`, `cuda:0` or `NVRTC`.
+    pub part: String,
+    /// Its version, place or properties.
+    pub outcome: Result<String>,
+}
+
+/// Looks for the real driver, devices and libraries, whether or not CUDA is emulated.
+pub fn diagnose() -> Vec<Finding> {
+    #[cfg(feature = "cuda")]
+    return gpu::diagnose();
+    #[cfg(not(feature = "cuda"))]
+    return vec![Finding { part: "driver".into(), outcome: start().map(|_| String::new()) }];
 }
