@@ -34,6 +34,7 @@ pub(super) trait Source: Send + Sync {
 /// Physical memory that is mapped and unmapped as a whole.
 #[derive(Debug)]
 pub(super) struct Pages {
+    #[cfg_attr(not(feature = "cuda"), allow(dead_code))]
     pub handle: u64,
     pub len: usize,
 }

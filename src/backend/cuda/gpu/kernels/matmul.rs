@@ -1,4 +1,4 @@
-//! Matrix products: cuBLAS for floats, and a fold for integers and for what cuBLAS cannot express.
+//! Matrix products: cuBLAS for floats, and a fold for integers, dot products and what cuBLAS cannot do.
 
 use std::ffi::c_int;
 
@@ -14,6 +14,9 @@ use crate::base::{DType, Result};
 /// Below this many multiplications, one more call of cuBLAS costs more than a plain kernel loses.
 const WORTH_A_CALL: usize = 1 << 20;
 
+/// Some versions of cuBLAS fail on more than 65,535 matrices in a call. A round number keeps the next call aligned.
+const MOST_BATCHES: usize = 63 << 10;
+
 pub(super) unsafe fn matmul(gpu: &Gpu, matmul: &Matmul) -> Result<()> {
     let &Matmul { m, k, n, steps, accumulate, .. } = matmul;
     let (operands, dtype) = (&matmul.batch.operands, matmul.batch.operands[0].dtype);
@@ -21,11 +24,10 @@ pub(super) unsafe fn matmul(gpu: &Gpu, matmul: &Matmul) -> Result<()> {
     let mut batch = Nest::of(matmul.batch);
     batch.dims.sort_by_key(|dim| std::cmp::Reverse(dim.size));
     let (batches, calls) = (batch.inner().size, batch.elements() / batch.inner().size);
-    let worth_it = calls == 1 || (m * n * batches).saturating_mul(k) >= WORTH_A_CALL;
-    let sizes = [m, k, n, batches, steps[0][0] as usize / dtype.size()].map(c_int::try_from);
-    let (true, [Ok(rows), Ok(depth), Ok(columns), Ok(batches), Ok(_)]) =
-        (dtype.is_float() && worth_it, sizes)
-    else {
+    let worth_it = m * n > 1 && (calls == 1 || (m * n * batches).saturating_mul(k) >= WORTH_A_CALL);
+    let supported = dtype.is_float() && (dtype != DType::BF16 || gpu.properties.architecture >= 80);
+    let sizes = [m, k, n, steps[0][0] as usize / dtype.size()].map(c_int::try_from);
+    let (true, [Ok(rows), Ok(depth), Ok(columns), Ok(_)]) = (supported && worth_it, sizes) else {
         // SAFETY: the caller's promise.
         return unsafe { as_fold(gpu, matmul) };
     };
@@ -48,10 +50,12 @@ pub(super) unsafe fn matmul(gpu: &Gpu, matmul: &Matmul) -> Result<()> {
             }
         };
     }
-    // cuBLAS reads a row-major matrix as its transpose, so it is asked for `b.T @ a.T`.
-    let gemm = Gemm { dtype, m: columns, n: rows, k: depth, batches, accumulate };
-    for call in 0..calls {
-        let at = batch.addresses(addresses, call * batch.inner().size);
+    let firsts = (0..batches).step_by(MOST_BATCHES);
+    for (call, first) in (0..calls).flat_map(|call| firsts.clone().map(move |first| (call, first))) {
+        let count = (batches - first).min(MOST_BATCHES) as c_int;
+        // cuBLAS reads a row-major matrix as its transpose, so it is asked for `b.T @ a.T`.
+        let gemm = Gemm { dtype, m: columns, n: rows, k: depth, batches: count, accumulate };
+        let at = batch.addresses(addresses, call * batches + first);
         let matrix = |operand: usize| {
             let ((transposed, leading), stride) = (forms[operand], batch.inner().strides[operand]);
             Matrix { address: at[operand], transposed, leading, batch_stride: stride / dtype.size() as i64 }
