@@ -3,6 +3,7 @@
 mod ask;
 mod exchange;
 pub(crate) mod graph;
+mod print;
 mod tracking;
 
 use std::sync::atomic::Ordering::Relaxed;
