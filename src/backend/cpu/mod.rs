@@ -1,19 +1,52 @@
 //! Kernels for the host.
+//!
+//! Each kernel shape has a driver, compiled once, that cuts the work into cache-sized rectangles and shares them
+//! among [threads](pool), and a table of small contiguous loops, compiled for [each instruction set](isa).
+//! Operands in any other form are [brought into shape](plane) on the way. Where the order of arithmetic matters,
+//! the cuts depend on the operands alone, so results are the same for every thread count.
+//!
+//! Addresses travel as integers. Every `unsafe fn` here relies on Note [Kernel contract] for the memory that its
+//! arguments describe.
+
+mod bulk;
+mod cast;
+mod isa;
+mod number;
+mod plane;
+mod pool;
+mod scratch;
+mod walk;
+#[cfg(target_arch = "x86_64")]
+mod x86;
+
+pub(crate) use bulk::{copy, zero};
+pub use pool::{num_threads, set_num_threads};
 
 use super::kernel::{Kernel, Outcome};
 use crate::base::Result;
 
+/// Runs a kernel.
+///
+/// # Safety
+///
+/// The kernel meets Note [Kernel contract].
+#[inline]
 pub(crate) unsafe fn run(kernel: &Kernel) -> Result<Outcome> {
-    unimplemented!("{kernel:?}")
+    // SAFETY: the caller's promise.
+    #[allow(unused_unsafe, unreachable_code)]
+    unsafe {
+        match kernel {
+            Kernel::Map(_) => unimplemented!("map"),
+            Kernel::Ramp(_) => unimplemented!("ramp"),
+            Kernel::Locate(_) => unimplemented!("locate"),
+            Kernel::Gather(_) => unimplemented!("gather"),
+            Kernel::Scatter(_) => unimplemented!("scatter"),
+            Kernel::Compact(_) => unimplemented!("compact"),
+            // The kernels that combine many elements.
+            Kernel::Reduce(_) => unimplemented!("reduce"),
+            Kernel::Rows(_) => unimplemented!("rows"),
+            Kernel::Matmul(_) => unimplemented!("matmul"),
+        }
+        Ok(Outcome::Done)
+    }
 }
-
-pub(crate) unsafe fn zero(address: usize, len: usize) {
-    unsafe { (address as *mut u8).write_bytes(0, len) }
-}
-
-pub(crate) unsafe fn copy(to: usize, from: usize, len: usize) {
-    unsafe { (to as *mut u8).copy_from_nonoverlapping(from as *const u8, len) }
-}
-
-/// Sets how many threads CPU kernels use.
-pub fn set_num_threads(_count: usize) {}

@@ -1,0 +1,242 @@
+//! Moves rectangles of elements between any two layouts and dtypes.
+//!
+//! This is how every kernel gets by with one contiguous loop: an operand that is strided, broadcast or of another
+//! dtype is brought, a cache-sized rectangle at a time, into the form that the loop wants.
+
+use super::cast::cast;
+use super::isa::vectorized;
+use super::number::{load, store};
+use super::scratch::Buffer;
+use super::walk::{offset, pieces};
+use crate::base::DType;
+
+/// Where the elements of a rectangle lie.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Plane {
+    pub address: usize,
+    pub dtype: DType,
+    /// Bytes to the next row.
+    pub down: isize,
+    /// Bytes to the next column.
+    pub across: isize,
+}
+
+impl Plane {
+    /// Rows of `columns` elements, one straight after another.
+    #[inline(always)]
+    pub fn packed(address: usize, dtype: DType, columns: usize) -> Plane {
+        Plane { address, dtype, down: (columns * dtype.size()) as isize, across: dtype.size() as isize }
+    }
+
+    /// The part that starts at this element.
+    #[inline(always)]
+    pub fn at(self, row: usize, column: usize) -> Plane {
+        Plane { address: offset(self.row(row), column, self.across), ..self }
+    }
+
+    /// The address of a row.
+    #[inline(always)]
+    pub fn row(self, row: usize) -> usize {
+        offset(self.address, row, self.down)
+    }
+
+    #[inline(always)]
+    pub fn transposed(self) -> Plane {
+        Plane { down: self.across, across: self.down, ..self }
+    }
+
+    /// Whether the elements of a row are neighbours.
+    #[inline(always)]
+    pub fn has_dense_rows(self) -> bool {
+        self.across == self.dtype.size() as isize
+    }
+
+    /// Whether each row of `columns` elements continues the one before it.
+    #[inline(always)]
+    pub fn is_one_run(self, columns: usize) -> bool {
+        self.down == self.across.wrapping_mul(columns as isize)
+    }
+}
+
+/// Elements that pass through a buffer at a time.
+const STAGE: usize = 1024;
+
+/// Copies a rectangle, converting it if the dtypes differ.
+///
+/// # Safety
+///
+/// Both are valid. They share no byte, unless they differ only in dtype.
+#[inline]
+pub unsafe fn transfer(mut to: Plane, mut from: Plane, mut rows: usize, mut columns: usize) {
+    if rows > 1 {
+        if columns == 1 || (!to.has_dense_rows() && to.transposed().has_dense_rows()) {
+            (to, from, rows, columns) = (to.transposed(), from.transposed(), columns, rows);
+        }
+        if to.is_one_run(columns) && from.is_one_run(columns) {
+            (rows, columns) = (1, rows * columns);
+        }
+    }
+    // SAFETY: the caller's promise.
+    unsafe {
+        match to.dtype.size() {
+            _ if to.dtype != from.dtype => convert(to, from, rows, columns),
+            1 => copy::<u8, 16>(to, from, rows, columns),
+            2 => copy::<u16, 8>(to, from, rows, columns),
+            4 => copy::<u32, 4>(to, from, rows, columns),
+            _ => copy::<u64, 2>(to, from, rows, columns),
+        }
+    }
+}
+
+/// [`transfer`], with every element converted to `via` on its way.
+///
+/// # Safety
+///
+/// As for [`transfer`].
+#[inline]
+pub unsafe fn transfer_via(to: Plane, via: DType, from: Plane, rows: usize, columns: usize) {
+    // SAFETY: the caller's promise.
+    unsafe {
+        if via == to.dtype || via == from.dtype {
+            transfer(to, from, rows, columns)
+        } else {
+            staged(to, via, from, rows, columns)
+        }
+    }
+}
+
+/// Transfers by way of a packed buffer of dtype `via`.
+#[inline(never)]
+unsafe fn staged(to: Plane, via: DType, from: Plane, rows: usize, columns: usize) {
+    let mut buffer = Buffer::<{ 8 * STAGE }>::new();
+    let is_transposing = to.across.abs() > to.down.abs() || from.across.abs() > from.down.abs();
+    let width = columns.min(if is_transposing { STAGE / rows.min(16) } else { STAGE });
+    for (row, height) in pieces(rows, STAGE / width) {
+        for (column, width) in pieces(columns, width) {
+            let stage = Plane::packed(buffer.address(), via, width);
+            // SAFETY: the piece lies within both planes, and fits the buffer.
+            unsafe {
+                transfer(stage, from.at(row, column), height, width);
+                transfer(to.at(row, column), stage, height, width);
+            }
+        }
+    }
+}
+
+unsafe fn convert(to: Plane, from: Plane, rows: usize, columns: usize) {
+    let is_ready = |plane: Plane| {
+        (plane.has_dense_rows() || (rows, columns) == (1, 1))
+            && (rows == 1 || columns >= 16 || plane.is_one_run(columns))
+    };
+    // SAFETY: the caller's promise.
+    unsafe {
+        match (is_ready(to), is_ready(from)) {
+            (true, true) => {
+                (0..rows).for_each(|row| cast(to.row(row), to.dtype, from.row(row), from.dtype, columns))
+            }
+            (_, false) => staged(to, from.dtype, from, rows, columns),
+            (false, true) => staged(to, to.dtype, from, rows, columns),
+        }
+    }
+}
+
+/// Copies elements of type `T`, of which `N` make 16 bytes.
+unsafe fn copy<T: Copy, const N: usize>(to: Plane, from: Plane, rows: usize, columns: usize) {
+    let size = size_of::<T>() as isize;
+    // SAFETY: the caller's promise; each arm touches only the rectangle.
+    unsafe {
+        if to.across == size && from.across == size {
+            return copy_rows(to, from, rows, columns * size as usize);
+        }
+        #[cfg(target_arch = "x86_64")]
+        if to.across == size
+            && from.down == size
+            && from.across != 0
+            && rows >= N
+            && columns >= 2 * N
+            && super::isa::has_avx2()
+        {
+            return super::x86::transpose::<N>(
+                (to.address, to.down),
+                (from.address, from.across),
+                rows,
+                columns,
+            );
+        }
+        if columns < 8 && rows > columns {
+            // Few long loops beat many short ones, in pieces that stay in the cache.
+            for (row, height) in pieces(rows, 256) {
+                copy_strided::<T>(to.at(row, 0).transposed(), from.at(row, 0).transposed(), columns, height);
+            }
+        } else {
+            copy_strided::<T>(to, from, rows, columns)
+        }
+    }
+}
+
+unsafe fn copy_strided<T: Copy>(to: Plane, from: Plane, rows: usize, columns: usize) {
+    let size = size_of::<T>() as isize;
+    vectorized(
+        #[inline(always)]
+        move || {
+            for row in 0..rows {
+                let (target, source) = (to.row(row), from.row(row));
+                // SAFETY: the caller's promise.
+                unsafe {
+                    // With the stride a constant, these loops use vectors.
+                    let every = |step: isize| {
+                        for column in 0..columns {
+                            store::<T>(target, column, load(offset(source, column, step * size), 0));
+                        }
+                    };
+                    match (to.across == size).then_some(from.across / size) {
+                        Some(0) => {
+                            let value = load::<T>(source, 0);
+                            (0..columns).for_each(|column| store(target, column, value));
+                        }
+                        Some(-1) => every(-1),
+                        Some(2) => every(2),
+                        Some(3) => every(3),
+                        Some(4) => every(4),
+                        _ => {
+                            for column in 0..columns {
+                                let value = load::<T>(offset(source, column, from.across), 0);
+                                store(offset(target, column, to.across), 0, value);
+                            }
+                        }
+                    }
+                }
+            }
+        },
+    )
+}
+
+/// Copies `rows` runs of `len` bytes.
+#[inline]
+unsafe fn copy_rows(to: Plane, from: Plane, rows: usize, len: usize) {
+    // SAFETY: the caller's promise, and each arm's length is in the range that it asks for.
+    unsafe {
+        match len {
+            _ if to.address == from.address => {}
+            1 => copy_short_rows::<1>(to, from, rows, len),
+            2..4 => copy_short_rows::<2>(to, from, rows, len),
+            4..8 => copy_short_rows::<4>(to, from, rows, len),
+            8..16 => copy_short_rows::<8>(to, from, rows, len),
+            16..32 => copy_short_rows::<16>(to, from, rows, len),
+            32..=64 => copy_short_rows::<32>(to, from, rows, len),
+            _ => (0..rows)
+                .for_each(|row| (to.row(row) as *mut u8).copy_from_nonoverlapping(from.row(row) as _, len)),
+        }
+    }
+}
+
+/// Copies rows of `HALF` to `2 * HALF` bytes as two moves that may overlap.
+#[inline(always)]
+unsafe fn copy_short_rows<const HALF: usize>(to: Plane, from: Plane, rows: usize, len: usize) {
+    for row in 0..rows {
+        for at in [0, len - HALF] {
+            // SAFETY: both moves lie within the row.
+            unsafe { store::<[u8; HALF]>(to.row(row) + at, 0, load(from.row(row) + at, 0)) }
+        }
+    }
+}
