@@ -23,6 +23,7 @@ mod layout;
 mod memory;
 mod ops;
 mod plan;
+pub mod script;
 mod tensor;
 
 pub use backend::cpu::set_num_threads;

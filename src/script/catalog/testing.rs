@@ -1,0 +1,135 @@
+//! `test`, `skip` and snapshots: the calls that need whoever runs the tests.
+
+use std::fmt::Write;
+
+use rhai::{Dynamic, EvalAltResult, Position};
+
+use super::Catalog;
+use super::assertions::failure;
+use crate::base::{Result, interrupt};
+use crate::script::bind::Args;
+use crate::script::diagnostic::{self, Problem, Report};
+use crate::script::value::{as_tensor, describe_tensor};
+
+/// How a test ended.
+pub(crate) enum Outcome {
+    Passed,
+    Skipped(String),
+    Failed(Report),
+}
+
+/// Runs tests on behalf of a [`Host`](crate::script::Host). Without one, a test's error is the script's.
+pub(crate) trait Tester: Send + Sync {
+    /// Whether to run this test.
+    fn begin(&self, name: &str) -> bool;
+
+    /// Takes a test's outcome, and returns the error that ends the script, if one should.
+    fn end(&self, name: &str, outcome: Outcome) -> Option<Report>;
+
+    /// Compares with the current test's next snapshot. The error is a message and a hint.
+    fn snapshot(&self, text: &str) -> Result<(), (String, String)>;
+}
+
+/// The reason that `skip` ends a test with.
+#[derive(Clone)]
+pub(crate) struct Skip(pub String);
+
+impl Skip {
+    pub fn reason(error: &EvalAltResult) -> Option<String> {
+        let EvalAltResult::ErrorTerminated(token, _) = error.unwrap_inner() else { return None };
+        token.read_lock::<Skip>().map(|skip| skip.0.clone())
+    }
+}
+
+pub(super) fn add(c: &mut Catalog) {
+    c.add(
+        "test",
+        "Runs a closure at once as one test of `tensh test`.",
+        ("test(\"ones are not zeros\", || assert(ones(1).item() != 0))", "()"),
+    )
+    .form("name: string, body: closure", run_test);
+    c.add(
+        "skip",
+        "Ends this test as skipped.",
+        ("test(\"on a GPU\", || if cuda::is_emulated() { skip(\"no real device\") })", "()"),
+    )
+    .form("reason: string = \"\"", |a| -> Result<()> {
+        let token = Dynamic::from(Skip(a.string(0).into()));
+        Err(a.raise(EvalAltResult::ErrorTerminated(token, Position::NONE).into()))
+    });
+    c.add(
+        "assert_snapshot",
+        "Holds when the value prints as it did when `tensh test --bless` last recorded it.",
+        ("let check = || assert_snapshot(eye(2)); type_of(check)", "\"Fn\""),
+    )
+    .form("value: any", |a| {
+        let mut text = String::new();
+        write_snapshot(a, a.any(0), "", &mut text)?;
+        let no_tester =
+            || Err(("there are no snapshots here".into(), "run this script's file with `tensh test`".into()));
+        let checked = a.host().tester().map_or_else(no_tester, |tester| tester.snapshot(&text));
+        checked.map_err(|(message, hint)| failure(a, Problem::new("snapshot", message).with_hint(hint)))
+    });
+}
+
+fn run_test(a: &Args) -> Result<()> {
+    let (name, tester) = (a.string(0), a.host().tester());
+    if tester.is_some_and(|tester| !tester.begin(name)) {
+        return Ok(());
+    }
+    let outcome = match a.try_call(1).map_err(|error| (Skip::reason(&error), error)) {
+        Ok(_) => Outcome::Passed,
+        Err((Some(reason), _)) => Outcome::Skipped(reason),
+        Err((_, error)) if tester.is_none() || interrupt::is_requested() => return Err(a.raise(error)),
+        Err((_, error)) => Outcome::Failed(diagnostic::report(
+            a.host(),
+            &error,
+            a.host().sources().of_site(a.site()).as_ref(),
+        )),
+    };
+    match tester.and_then(|tester| tester.end(name, outcome)) {
+        Some(report) => Err(a.raise(EvalAltResult::ErrorSystem(String::new(), report.into()).into())),
+        None => Ok(()),
+    }
+}
+
+/// One line for each leaf of `value`, after its path. A tensor has its layout, and then its elements.
+fn write_snapshot(a: &Args, value: &Dynamic, path: &str, text: &mut String) -> Result<()> {
+    let is_compound = |item: &Dynamic| item.is_variant() || item.is_array() || item.is_map();
+    if let Ok(items) = value.as_array_ref()
+        && items.iter().any(is_compound)
+    {
+        return items
+            .iter()
+            .enumerate()
+            .try_for_each(|(at, item)| write_snapshot(a, item, &format!("{path}[{at}]"), text));
+    }
+    if let Ok(fields) = value.as_map_ref()
+        && !fields.is_empty()
+    {
+        return fields
+            .iter()
+            .try_for_each(|(name, item)| write_snapshot(a, item, &format!("{path}.{name}"), text));
+    }
+    let shown = match as_tensor(value) {
+        Some(tensor) => {
+            let layout = format!(
+                "{}, stride {:?}, offset {}",
+                describe_tensor(&tensor),
+                &*tensor.strides(),
+                tensor.storage_offset()
+            );
+            let printed = describe_tensor(&tensor);
+            let checksum = || {
+                tensor.with_bytes(|bytes| format!("\nchecksum {:016x}", xxhash_rust::xxh3::xxh3_64(bytes)))
+            };
+            // Elements that printing leaves out must count too.
+            let checksum = if printed.contains("...") { checksum()? } else { String::new() };
+            format!("{layout}\n{printed}{checksum}")
+        }
+        None if value.is_string() && path.is_empty() => value.to_string(),
+        None => a.display(value),
+    };
+    _ = writeln!(text, "{path}{}{shown}", if path.is_empty() { "" } else { " = " });
+    Ok(())
+}

@@ -1,0 +1,210 @@
+//! Compiles scripts and their imports so that running code always knows which source it is from.
+//!
+//! Rhai runs a closure, or a function passed by name, under its caller's source. So each function's body is
+//! wrapped in a piece of custom syntax that switches to the body's own.
+
+use std::collections::HashMap;
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+use rhai::{
+    AST, CustomExpr, Dynamic, Engine, EvalAltResult, EvalContext, Expr, Expression, GlobalRuntimeState,
+    ImmutableString, Locked, Module, ModuleResolver, Position, Scope, ScriptFuncPayload, Shared, Stmt,
+    StmtBlock, locked_write,
+};
+
+use super::Host;
+use super::bind::ScriptResult;
+use super::diagnostic::{self, Report};
+use super::source::Source;
+use super::syntax::lint;
+use crate::base::{Code, Error};
+
+/// No script can spell it.
+const IN_SOURCE: &str = "in source";
+
+/// More libraries or imports than this are mostly repeats.
+const COMPACT_ABOVE: usize = 32;
+
+/// The most files that can be in the middle of being imported.
+const MAX_IMPORT_DEPTH: usize = 64;
+
+pub(super) fn install(host: &Host, engine: &mut Engine) {
+    engine.register_custom_syntax_with_state_raw(IN_SOURCE, |_, _, _| Ok(None), false, run_in_source);
+    engine.set_module_resolver(Importer { host: host.clone(), modules: Locked::default() });
+}
+
+pub(super) fn compile(engine: &Engine, source: &Arc<Source>) -> Result<AST, Report> {
+    source.check_length()?;
+    let text = source.text();
+    let pieces = text.strip_prefix("#!").map_or(["", text], |rest| ["//", rest]);
+    let mut ast = match lint::watch(|| engine.compile_scripts_with_scope(&Scope::new(), pieces)) {
+        (Ok(ast), None) => ast,
+        (Err(error), refusal) => return Err(diagnostic::of_parse_error(source, &error, refusal)),
+        (Ok(_), Some(refusal)) => return Err(diagnostic::of_refusal(source, refusal)),
+    };
+    let name = ImmutableString::from(source.rhai_name());
+    if ast.has_functions() {
+        let definitions: Vec<_> = ast.iter_fn_def().cloned().collect();
+        ast.clear_functions();
+        let mut functions = Module::new();
+        for mut definition in definitions.into_iter().map(Shared::unwrap_or_clone) {
+            let ScriptFuncPayload::Statements(body) = &mut definition.body;
+            *body = in_source(std::mem::take(body), &name);
+            functions.set_script_fn(definition);
+        }
+        ast.combine(AST::new_from_module(functions));
+    }
+    ast.set_source(name);
+    Ok(ast)
+}
+
+fn in_source(body: StmtBlock, source: &ImmutableString) -> StmtBlock {
+    let span = body.span();
+    let custom = CustomExpr {
+        inputs: [Expr::Stmt(body.into())].into_iter().collect(),
+        tokens: [IN_SOURCE.into()].into_iter().collect(),
+        state: source.clone().into(),
+        scope_may_be_changed: false,
+        self_terminated: true,
+    };
+    StmtBlock::new_with_span([Stmt::Expr(Expr::Custom(custom.into(), span.start()).into())], span)
+}
+
+/// An error that leaves the body is marked with the source, as if it had left a module.
+fn run_in_source(context: &mut EvalContext, body: &[Expression], source: &Dynamic) -> ScriptResult {
+    let source: ImmutableString = source.clone_cast();
+    let global = context.global_runtime_state_mut();
+    let outer = global.source.replace(source);
+    let result = if global.lib.len().max(global.num_imports()) > COMPACT_ABOVE {
+        without_repeats(context, &body[0])
+    } else {
+        context.eval_expression_tree(&body[0])
+    };
+    let source = std::mem::replace(&mut context.global_runtime_state_mut().source, outer);
+    result.map_err(|error| match source {
+        Some(source) if error.is_catchable() => {
+            EvalAltResult::ErrorInModule(source.into(), error, Position::NONE).into()
+        }
+        _ => error,
+    })
+}
+
+/// Calling a closure appends the libraries and imports that it was made under, so recursion would double both.
+#[cold]
+fn without_repeats(context: &mut EvalContext, body: &Expression) -> ScriptResult {
+    fn last_of_each<T: Clone>(items: &[T], same: impl Fn(&T, &T) -> bool) -> Vec<T> {
+        let is_last =
+            |&(at, item): &(usize, &T)| at == 0 || !items[at + 1..].iter().any(|later| same(item, later));
+        items.iter().enumerate().filter(is_last).map(|(_, item)| item.clone()).collect()
+    }
+    fn set_imports(global: &mut GlobalRuntimeState, imports: Vec<(ImmutableString, Shared<Module>)>) {
+        global.truncate_imports(0);
+        imports.into_iter().for_each(|(name, module)| global.push_import(name, module));
+    }
+    let global = context.global_runtime_state_mut();
+    let imports: Vec<_> =
+        global.scan_imports_raw().map(|(name, module)| (name.clone(), module.clone())).collect();
+    let libraries = std::mem::take(&mut global.lib);
+    global.lib = last_of_each(&libraries, Shared::ptr_eq).into();
+    set_imports(global, last_of_each(&imports, |a, b| a.0 == b.0 && Shared::ptr_eq(&a.1, &b.1)));
+    let result = context.eval_expression_tree(body);
+    let global = context.global_runtime_state_mut();
+    global.lib = libraries;
+    set_imports(global, imports);
+    result
+}
+
+/// Resolves `import` against the importing file. A file runs once, and again only if its text has changed.
+struct Importer {
+    host: Host,
+    modules: Locked<HashMap<PathBuf, Import>>,
+}
+
+enum Import {
+    Running,
+    Done(Arc<Source>, Shared<Module>),
+}
+
+impl Importer {
+    fn update<R>(&self, change: impl FnOnce(&mut HashMap<PathBuf, Import>) -> R) -> Option<R> {
+        locked_write(&self.modules).map(|mut modules| change(&mut modules))
+    }
+
+    fn read(&self, importer: Option<&str>, path: &str) -> crate::Result<(PathBuf, Source)> {
+        self.host.require_file_access()?;
+        let importer = self.host.sources().named(importer);
+        let folder = importer.as_ref().and_then(|source| source.path()?.parent()).unwrap_or(Path::new(""));
+        let path = folder.join(if path.ends_with(".rhai") { path.into() } else { format!("{path}.rhai") });
+        let source = Source::read(&path).map_err(|error| match path.exists() {
+            true => error,
+            false => error
+                .with_hint("an import's path is relative to the importing file, and `.rhai` may be left out"),
+        })?;
+        Ok((path.canonicalize().unwrap_or(path), source))
+    }
+
+    /// The module if it is current, and otherwise marks it as running.
+    fn begin(
+        modules: &mut HashMap<PathBuf, Import>,
+        key: &Path,
+        source: &Source,
+    ) -> crate::Result<Option<Shared<Module>>> {
+        let depth = || modules.values().filter(|import| matches!(import, Import::Running)).count();
+        match modules.get(key) {
+            Some(Import::Done(known, module)) if known.text() == source.text() => Ok(Some(module.clone())),
+            Some(Import::Running) => Err(Error::new(Code::File, format!("{} imports itself", source.name()))
+                .with_hint("move what the files of the cycle share into one that imports none of them")),
+            _ if depth() == MAX_IMPORT_DEPTH => {
+                Err(Error::new(Code::Limit, format!("imports are nested more than {MAX_IMPORT_DEPTH} deep"))
+                    .with_hint("import the files side by side"))
+            }
+            _ => {
+                modules.insert(key.into(), Import::Running);
+                Ok(None)
+            }
+        }
+    }
+
+    fn load(
+        &self,
+        engine: &Engine,
+        source: Source,
+        position: Position,
+    ) -> ScriptResult<(Arc<Source>, Shared<Module>)> {
+        let script = self
+            .host
+            .compile(engine, source)
+            .map_err(|report| EvalAltResult::ErrorSystem(String::new(), report.into()))?;
+        match Module::eval_ast_as_new(Scope::new(), &script.ast, engine) {
+            Ok(module) => Ok((script.source, module.into())),
+            Err(error) => {
+                Err(EvalAltResult::ErrorInModule(script.source.rhai_name(), error, position).into())
+            }
+        }
+    }
+}
+
+impl ModuleResolver for Importer {
+    fn resolve(
+        &self,
+        engine: &Engine,
+        importer: Option<&str>,
+        path: &str,
+        position: Position,
+    ) -> ScriptResult<Shared<Module>> {
+        let site = super::source::site_of(importer, position);
+        let raise = |error| self.host.raise(diagnostic::Problem::from(error).at(site));
+        let (key, source) = self.read(importer, path).map_err(raise)?;
+        if let Some(module) =
+            self.update(|modules| Self::begin(modules, &key, &source)).transpose().map_err(raise)?.flatten()
+        {
+            return Ok(module);
+        }
+        let loaded = self.load(engine, source, position);
+        self.update(|modules| modules.remove(&key));
+        let (source, module) = loaded?;
+        self.update(|modules| modules.insert(key, Import::Done(source, module.clone())));
+        Ok(module)
+    }
+}

@@ -1,0 +1,93 @@
+//! Rhai's run-time errors in tensh's words, each with a code and a hint.
+
+use rhai::{Dynamic, EvalAltResult};
+
+use super::parse::SYNTAX;
+use super::{Problem, Unwound, names};
+use crate::base::Code;
+use crate::script::Host;
+use crate::script::catalog::Skip;
+use crate::script::engine::MAX_CALL_DEPTH;
+use crate::script::source::Source;
+use crate::script::value::describe;
+
+/// One of Rhai's type names, as a script's author would say it.
+pub(super) fn plain_type(name: &str) -> &str {
+    match name {
+        "i64" => "int",
+        "f64" => "float",
+        "Fn" => "closure",
+        _ if name.contains("ImmutableString") => "string",
+        _ => name,
+    }
+}
+
+/// One of Rhai's sentences, in the style of ours.
+pub(super) fn as_clause(sentence: &str) -> String {
+    let mut chars = sentence.chars();
+    chars.next().into_iter().flat_map(char::to_lowercase).chain(chars).collect()
+}
+
+/// `source` is the one that the error's site is in.
+pub(in crate::script) fn problem_of(host: &Host, unwound: &Unwound, source: Option<&Source>) -> Problem {
+    use EvalAltResult::*;
+    let in_rhai_words = |code, hint: &str| {
+        let text = unwound.error.to_string();
+        let suffix = format!(" ({})", unwound.error.position());
+        Problem::new(code, as_clause(text.strip_suffix(&suffix).unwrap_or(&text))).with_hint(hint)
+    };
+    match unwound.error {
+        ErrorRuntime(thrown, _) => host.problem_of(thrown).unwrap_or_else(|| thrown_by_script(thrown)),
+        ErrorVariableNotFound(name, _) => names::variable(host, name, source, unwound.site),
+        ErrorFunctionNotFound(signature, _) => names::function(host, signature),
+        ErrorModuleNotFound(name, _) => names::module(name),
+        ErrorDotExpr(message, _) => match message.split('\'').collect::<Vec<_>>()[..] {
+            [_, name, _, owner, ..] => names::property(name, plain_type(owner)),
+            _ => in_rhai_words("unknown_property", "check the value before the `.`"),
+        },
+        ErrorMismatchDataType(wanted, got, _) | ErrorMismatchOutputType(wanted, got, _) => {
+            let hint = match (wanted.as_str(), got.as_str()) {
+                ("bool", "Tensor") => "a condition needs a plain bool: `(t > 0).item()`, `(t > 0).all().item()` or `.any().item()`",
+                ("bool", _) => "a condition needs a plain bool: compare it, as in `n != 0`",
+                (_, "Tensor") => "`t.item()` gives the number in a tensor of one element",
+                _ => "`to_int()`, `to_float()` and `to_string()` convert plain values",
+            };
+            let message = format!("expected {}, but this is {}", plain_type(wanted), plain_type(got));
+            Problem { is_operand: true, ..Problem::new("type", message).with_hint(hint) }
+        }
+        ErrorIndexingType(types, _) => Problem::new("type", format!("this subscript does not exist: {types}"))
+            .with_hint("tensors, storages, arrays, maps and strings have subscripts"),
+        ErrorFor(_) => Problem { is_operand: true, ..in_rhai_words("type", "loop over a range such as `0..n`, an array or a tensor") },
+        ErrorArrayBounds(..) | ErrorStringBounds(..) | ErrorBitFieldBounds(..) | ErrorIndexNotFound(..) => {
+            in_rhai_words("bounds", "indices start at 0, and negative ones count from the end")
+        }
+        ErrorArithmetic(..) => in_rhai_words("arithmetic", "plain integers have 64 bits, and neither wrap nor divide by zero"),
+        ErrorDataRace(..) => Problem::new("data_race", "a closure uses the variable that its method chain starts with").with_hint(
+            "start the chain with a call, as in `unbind(t).map(|row| row + t[0])`, or split it into two statements",
+        ),
+        ErrorAssignmentToConstant(..) | ErrorNonPureMethodCallOnConstant(..) => {
+            in_rhai_words("read_only", "declare it with `let`; a constant tensor can still be changed by methods such as `add_`")
+        }
+        ErrorUnboundThis(_) => in_rhai_words("unknown_variable", "`this` exists only in a `fn` that is called as a method"),
+        ErrorStackOverflow(_) => Problem::new(Code::Limit.name(), format!("calls are nested more than {MAX_CALL_DEPTH} deep"))
+            .with_hint("the recursion may have no end; if it has one, write it as a loop"),
+        ErrorTooManyOperations(_) | ErrorTooManyVariables(_) | ErrorTooManyModules(_) | ErrorDataTooLarge(..) => {
+            in_rhai_words(Code::Limit.name(), "the program that runs this script has set that limit")
+        }
+        ErrorTerminated(reason, _) => match reason.read_lock::<Skip>() {
+            Some(skip) => Problem::new("skipped", format!("skipped: {}", skip.0)).with_hint("`skip` ends a test under `tensh test`"),
+            None => Problem::new(Code::Interrupted.name(), "interrupted").with_caption("stopped here"),
+        },
+        ErrorParsing(error, _) => Problem::new(SYNTAX, as_clause(&error.to_string())).with_hint("the text given to `eval` does not parse"),
+        _ => Problem::new("script", as_clause(&unwound.error.to_string())).with_hint("Rhai raised this error"),
+    }
+}
+
+fn thrown_by_script(thrown: &Dynamic) -> Problem {
+    let message =
+        thrown.as_map_ref().ok().and_then(|map| map.get("message").filter(|text| text.is_string()).cloned());
+    let text = message.as_ref().unwrap_or(thrown);
+    let message =
+        if text.is_string() { text.to_string() } else { format!("the script threw {}", describe(thrown)) };
+    Problem::new("thrown", message).with_hint("`try { ... } catch (error) { ... }` catches it")
+}

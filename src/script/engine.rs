@@ -1,0 +1,124 @@
+//! Sets a Rhai engine up: limits, constants, syntax, and the places where plain Rhai would give a wrong number.
+
+use std::cell::Cell;
+use std::cmp::Ordering;
+
+use rhai::{
+    Dynamic, Engine, EvalAltResult, EvalContext, FuncRegistration, Module, OptimizationLevel, Position,
+    Token, TokenizeState,
+};
+
+use super::bind::ScriptResult;
+use super::syntax::lint;
+use super::value::{self, Pointer};
+use super::{Host, ScriptTensor, compile, register, write_back};
+use crate::base::{DType, interrupt};
+use crate::layout::MemoryFormat;
+use crate::memory::{Heap, Storage};
+
+/// How deep calls may nest. A thread that runs scripts needs [`STACK_SIZE`] for that.
+pub(super) const MAX_CALL_DEPTH: usize = 1000;
+
+/// How deep expressions and blocks may nest, with each step of a chain or sum counting as a level.
+pub(super) const MAX_NESTING: usize = 512;
+
+/// The stack that a thread needs to reach tensh's limits on recursion and nesting, rather than overflow.
+pub const STACK_SIZE: usize = 1 << 30;
+
+/// Rhai doubles its list of libraries at each level of recursion through a closure that we have not compiled.
+const MAX_LIBRARIES: usize = 4096;
+
+/// The rank of `*`.
+const MATMUL_PRECEDENCE: u8 = 180;
+
+pub(super) fn install(host: &Host, engine: &mut Engine) {
+    engine
+        .set_max_call_levels(MAX_CALL_DEPTH)
+        .set_max_expr_depths(MAX_NESTING, MAX_NESTING)
+        // `Full` would run a call with constant arguments only once.
+        .set_optimization_level(OptimizationLevel::Simple)
+        // Fast operators would bypass the exact comparisons, and copy a tensor's handle for each use.
+        .set_fast_operators(false)
+        .on_progress(|_| interrupt::is_requested().then_some(Dynamic::UNIT));
+    #[expect(deprecated, reason = "Rhai marks these as volatile, not as going away")]
+    engine.on_var(resolve_constant).on_parse_token(map_token);
+    engine.register_custom_operator("@", MATMUL_PRECEDENCE).expect("`@` is reserved and has no meaning");
+    compile::install(host, engine);
+
+    let mut module = Module::new();
+    add_type::<ScriptTensor>(&mut module, "Tensor", |tensor| value::describe_tensor(tensor));
+    add_type::<Storage>(&mut module, "Storage", value::describe_storage);
+    add_type::<Pointer>(&mut module, "DataPtr", Pointer::describe);
+    add_type::<&'static Heap>(&mut module, "Allocator", |heap| format!("allocator({:?})", heap.name()));
+    add_exact_comparisons(&mut module);
+    register::install(host, engine, module);
+}
+
+/// The names that scripts can use without defining them.
+pub(crate) fn constant_names() -> impl Iterator<Item = &'static str> + Clone {
+    let formats = MemoryFormat::ALL.map(MemoryFormat::name);
+    DType::ALL.map(DType::name).into_iter().chain(formats).chain(["inf", "nan"])
+}
+
+/// Constants of a global module cannot be captured by closures. These can, and a script can shadow them.
+fn resolve_constant(name: &str, index: usize, context: EvalContext) -> ScriptResult<Option<Dynamic>> {
+    if context.namespaces().len() > MAX_LIBRARIES {
+        return Err(EvalAltResult::ErrorStackOverflow(Position::NONE).into());
+    }
+    if index > 0 {
+        return Ok(None);
+    }
+    let is_constant = constant_names().any(|constant| constant == name) && !context.scope().contains(name);
+    Ok(is_constant.then(|| match name {
+        "inf" => f64::INFINITY.into(),
+        "nan" => f64::NAN.into(),
+        _ => context.engine().get_interned_string(name).into(),
+    }))
+}
+
+fn map_token(token: Token, position: Position, state: &TokenizeState) -> Token {
+    thread_local! {
+        static AFTER_DOT: Cell<bool> = const { Cell::new(false) };
+    }
+    let token = match token {
+        Token::Reserved(name) if *name == "var" => Token::Identifier(name),
+        other => other,
+    };
+    if AFTER_DOT.replace(matches!(token, Token::Period | Token::Elvis))
+        && let Token::Identifier(name) = &token
+    {
+        write_back::note_member_name(name);
+    }
+    lint::check(token, position, state)
+}
+
+fn add_type<T: rhai::Variant + Clone>(module: &mut Module, name: &str, show: fn(&T) -> String) {
+    module.set_custom_type::<T>(name);
+    for function in [rhai::FUNC_TO_STRING, rhai::FUNC_TO_DEBUG] {
+        FuncRegistration::new(function)
+            .with_purity(true)
+            .set_into_module(module, move |value: &mut T| show(value));
+    }
+}
+
+/// Stock Rhai compares floats with a tolerance, by which `1e-20 > 0.0` is false.
+fn add_exact_comparisons(module: &mut Module) {
+    use Ordering::*;
+    type Holds = fn(Option<Ordering>) -> bool;
+    let comparisons: [(&str, Holds); 6] = [
+        ("==", |order| order == Some(Equal)),
+        ("!=", |order| order != Some(Equal)),
+        ("<", |order| order == Some(Less)),
+        (">", |order| order == Some(Greater)),
+        ("<=", |order| order.is_some_and(Ordering::is_le)),
+        (">=", |order| order.is_some_and(Ordering::is_ge)),
+    ];
+    for (name, holds) in comparisons {
+        let new = || FuncRegistration::new(name);
+        new().set_into_module(module, move |a: f64, b: f64| holds(a.partial_cmp(&b)));
+        new().set_into_module(module, move |a: i64, b: f64| holds(value::compare_exactly(a, b)));
+        new().set_into_module(module, move |a: f64, b: i64| {
+            holds(value::compare_exactly(b, a).map(Ordering::reverse))
+        });
+    }
+}

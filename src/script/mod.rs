@@ -1,0 +1,25 @@
+//! Tensors in [Rhai](https://rhai.rs) scripts. Start with [`Host`].
+//!
+//! This layer converts values and places errors. What an operation means is decided below it.
+
+mod bind;
+pub(crate) mod catalog;
+mod compare;
+mod compile;
+pub(crate) mod diagnostic;
+pub(crate) mod engine;
+mod host;
+mod register;
+mod session;
+mod source;
+pub(crate) mod syntax;
+pub(crate) mod value;
+mod write_back;
+
+pub use diagnostic::{Place, Report, Style};
+pub use engine::STACK_SIZE;
+pub use host::{Host, Script};
+pub use rhai;
+pub use session::{Ending, Session};
+pub use source::{Location, Source};
+pub use value::ScriptTensor;

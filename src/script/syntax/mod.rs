@@ -1,0 +1,10 @@
+//! What tensh knows about script text beyond Rhai's parser: lexemes with their extents, and the refusals
+//! of Python that Rhai would misread.
+
+mod chain;
+mod extent;
+mod lexer;
+pub(super) mod lint;
+
+pub(super) use extent::Text;
+pub(crate) use lexer::{KEYWORDS, Lexeme, LexemeKind, lex};
