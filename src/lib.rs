@@ -35,7 +35,7 @@ pub use memory::{
 };
 pub use ops::{
     CrossEntropy, DefaultDevice, Index, Options, Over, Ranked, Reduction, Tolerance, default_device,
-    elementwise, set_default_device,
+    elementwise, manual_seed, set_default_device,
 };
 pub use plan::Element;
 pub use tensor::{Operand, Tensor};

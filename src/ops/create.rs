@@ -100,7 +100,7 @@ impl Options {
         })
     }
 
-    fn or_dtype(self, dtype: DType) -> Options {
+    pub(super) fn or_dtype(self, dtype: DType) -> Options {
         Options { dtype: self.dtype.or(Some(dtype)), ..self }
     }
 

@@ -14,12 +14,15 @@ mod isa;
 mod number;
 mod plane;
 mod pool;
+pub(crate) mod random;
 mod scratch;
 mod walk;
 #[cfg(target_arch = "x86_64")]
 mod x86;
 
 pub(crate) use bulk::{copy, zero};
+pub(crate) use isa::vectorized;
+pub(crate) use pool::{Stop, split};
 pub use pool::{num_threads, set_num_threads};
 
 use super::kernel::{Kernel, Outcome};
