@@ -19,6 +19,7 @@ compile_error!("tensh needs a little-endian target");
 pub mod autograd;
 mod backend;
 mod base;
+pub mod formats;
 mod layout;
 mod memory;
 mod ops;

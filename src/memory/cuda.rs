@@ -3,8 +3,8 @@
 use std::cell::Cell;
 
 use super::Heap;
-use crate::backend::cuda::{Runtime, runtime};
 pub use crate::backend::cuda::{Finding, diagnose, emulate, is_emulated};
+use crate::backend::cuda::{Runtime, runtime};
 use crate::base::{Device, Result, fail};
 
 thread_local! {
