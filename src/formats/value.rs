@@ -2,7 +2,7 @@
 
 use std::collections::HashMap;
 
-use crate::base::Result;
+use crate::base::{Result, Scalar};
 use crate::tensor::Tensor;
 
 /// How deeply lists and maps may nest, in a file and in a value to be saved.
@@ -135,6 +135,16 @@ impl<T> Value<T> {
 impl From<Tensor> for Value {
     fn from(tensor: Tensor) -> Value {
         Value::Tensor(tensor)
+    }
+}
+
+impl From<Scalar> for Value {
+    fn from(number: Scalar) -> Value {
+        match number {
+            Scalar::Bool(x) => Value::Bool(x),
+            Scalar::Int(x) => Value::Int(x),
+            Scalar::Float(x) => Value::Float(x),
+        }
     }
 }
 

@@ -18,6 +18,7 @@
 mod allocators;
 mod assertions;
 mod cuda;
+mod files;
 mod operators;
 mod properties;
 mod storage;
@@ -48,6 +49,7 @@ const SECTIONS: &[(Group, Section)] = &[
     (Group::Storage, storage::add),
     (Group::Allocators, allocators::add),
     (Group::Cuda, cuda::add),
+    (Group::Files, files::add),
     (Group::Tests, testing::add),
     (Group::Tests, assertions::add),
 ];
