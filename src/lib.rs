@@ -35,8 +35,8 @@ pub use memory::{
     Change, DataPtr, Event, Heap, Lineage, Stats, Step, Storage, cuda, set_max_memory, set_poison,
 };
 pub use ops::{
-    CrossEntropy, DefaultDevice, Index, Options, Over, Ranked, Reduction, Tolerance, default_device,
-    elementwise, manual_seed, set_default_device,
+    CrossEntropy, DefaultDevice, Index, Options, Over, Ranked, Reduction, ScatterReduce, Tolerance,
+    default_device, elementwise, manual_seed, set_default_device,
 };
 pub use plan::Element;
 pub use tensor::{Operand, Tensor};

@@ -1,7 +1,7 @@
 //! The backward pass. It uses no recursion, checks every saved value first, and stores gradients last,
 //! so a refusal changes nothing.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, HashSet};
 use std::sync::Arc;
 
 use super::no_grad;
@@ -319,6 +319,26 @@ impl Tensor {
         let leaves = pass.leaves.into_values().filter_map(|(leaf, grad)| leaf.upgrade().zip(grad));
         deposit(pass.retained, leaves.filter(|(leaf, _)| leaf.requires_grad()))
     }
+
+    /// As [`backward_with`](Self::backward_with), but only `inputs` get a `grad`. They need not be leaves.
+    pub fn backward_into(
+        &self,
+        inputs: &[&Tensor],
+        gradient: Option<&Tensor>,
+        retain_graph: bool,
+    ) -> Result<()> {
+        let mut seen = HashSet::new();
+        let inputs: Vec<&Tensor> = inputs.iter().copied().filter(|input| seen.insert(input.id())).collect();
+        let Found { gradients, mut retained } =
+            differentiate(&[(self, gradient)], &inputs, retain_graph, true)?;
+        retained.retain(|(tensor, _)| !seen.contains(&tensor.id()));
+        let mut leaves = Vec::new();
+        for (input, grad) in inputs.into_iter().zip(gradients) {
+            if input.is_leaf()? { &mut leaves } else { &mut retained }
+                .extend(grad.map(|grad| (input.clone(), grad)));
+        }
+        deposit(retained, leaves.into_iter())
+    }
 }
 
 /// The gradients of `outputs`, each with the gradient that it starts from, with respect to `inputs`.
@@ -329,10 +349,27 @@ pub fn grad(
     retain_graph: bool,
     allow_unused: bool,
 ) -> Result<Vec<Option<Tensor>>> {
+    let Found { gradients, retained } = differentiate(outputs, inputs, retain_graph, allow_unused)?;
+    deposit(retained, std::iter::empty())?;
+    Ok(gradients.into_iter().map(|grad| grad.map(Tensor::new)).collect())
+}
+
+/// The gradients of chosen inputs, and of the tensors on the way that retain theirs.
+struct Found {
+    gradients: Vec<Option<Strided>>,
+    retained: Vec<(Tensor, Strided)>,
+}
+
+fn differentiate(
+    outputs: &[(&Tensor, Option<&Tensor>)],
+    inputs: &[&Tensor],
+    retain_graph: bool,
+    allow_unused: bool,
+) -> Result<Found> {
     let roots =
         outputs.iter().map(|&(output, gradient)| root(output, gradient)).collect::<Result<Vec<_>>>()?;
     if inputs.is_empty() {
-        fail!(Argument, "`autograd::grad` needs at least one input");
+        fail!(Argument, "`inputs` needs at least one tensor");
     }
     let mut edges = Vec::new();
     for (at, input) in inputs.iter().enumerate() {
@@ -348,15 +385,15 @@ pub fn grad(
         .iter()
         .flat_map(|node| node.inputs.iter().flatten())
         .chain(roots.iter().map(|(edge, _)| edge));
-    let reached: std::collections::HashSet<usize> = all_edges.map(|edge| key(&edge.target)).collect();
+    let reached: HashSet<usize> = all_edges.map(|edge| key(&edge.target)).collect();
     let unused =
         edges.iter().position(|edge| edge.as_ref().is_none_or(|edge| !reached.contains(&key(&edge.target))));
     if let Some(at) = unused.filter(|_| !allow_unused) {
         fail!(Autograd, "the outputs do not depend on input {at}"; "pass `#{{ allow_unused: true }}` to get `()` for it");
     }
     no_grad(|| pass.run(roots, retain_graph))?;
-    deposit(pass.retained, std::iter::empty())?;
     let found =
         |key| pass.leaves.get(&key).map(|(_, grad)| grad).or(pass.wanted.as_ref()?.get(&key))?.clone();
-    Ok(edges.iter().map(|edge| found(key(&edge.as_ref()?.target)).map(Tensor::new)).collect())
+    let gradients = edges.iter().map(|edge| found(key(&edge.as_ref()?.target))).collect();
+    Ok(Found { gradients, retained: pass.retained })
 }

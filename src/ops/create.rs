@@ -177,6 +177,14 @@ impl Tensor {
         options.place(Tensor::from_scalars(values, shape, dtype, Device::Cpu)?.snapshot()?)
     }
 
+    /// PyTorch's `tensor` of a tensor: a copy outside the graph, by default with this dtype and device.
+    pub fn to_leaf(&self, options: impl Into<Options>) -> Result<Tensor> {
+        let (data, options) = (self.snapshot()?, options.into().or_like(self)?);
+        let copy = Strided::allocate(options.layout_like(self)?, options.dtype(), options.heap()?, false)?;
+        copy.copy_from(&data, false)?;
+        options.finish(copy)
+    }
+
     /// Elements that were never written. They read as zero.
     pub fn empty(sizes: &[i64], options: impl Into<Options>) -> Result<Tensor> {
         let options = options.into();

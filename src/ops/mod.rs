@@ -23,7 +23,7 @@ mod view;
 pub use compare::Tolerance;
 pub use create::{DefaultDevice, Options, default_device, set_default_device};
 pub use extremes::Ranked;
-pub use index::Index;
+pub use index::{Index, ScatterReduce};
 pub use layers::{CrossEntropy, Reduction};
 pub use random::manual_seed;
 pub use reduce::Over;

@@ -54,7 +54,7 @@ fn gather_pick(function: &str, data: &Strided, dim: i64, index: &Strided) -> Res
     Ok(pick)
 }
 
-fn scatter_put<'a>(
+pub(super) fn scatter_put<'a>(
     function: &str,
     data: &Strided,
     dim: i64,

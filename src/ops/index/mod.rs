@@ -5,9 +5,11 @@ mod along;
 mod mask;
 mod parse;
 mod put;
+mod reducing;
 mod subscript;
 
 pub(super) use along::{along, select_pick};
+pub use reducing::ScatterReduce;
 pub use subscript::Index;
 
 use super::term::term;

@@ -16,14 +16,24 @@
 //!   `grad=` assigns the property `grad`.
 
 mod allocators;
+mod ask;
 mod assertions;
+mod autograd;
+mod copy;
+mod create;
 mod cuda;
+mod elementwise;
 mod files;
+mod index;
 mod operators;
+mod out;
+mod products;
 mod properties;
+mod reduce;
 mod storage;
 mod subscripts;
 mod testing;
+mod view;
 
 use std::borrow::Cow;
 use std::sync::{LazyLock, OnceLock};
@@ -43,9 +53,19 @@ type Section = fn(&mut Catalog);
 
 /// The files of entries, in the order of the reference. A file can change to another group with [`Catalog::group`].
 const SECTIONS: &[(Group, Section)] = &[
+    (Group::Create, create::add),
+    (Group::Ask, ask::add),
     (Group::Properties, properties::add),
     (Group::Operators, operators::add),
     (Group::Subscripts, subscripts::add),
+    (Group::View, view::add),
+    (Group::Repoint, view::add_repoint),
+    (Group::Copy, copy::add),
+    (Group::Index, index::add),
+    (Group::Arithmetic, elementwise::add),
+    (Group::Reduce, reduce::add),
+    (Group::Products, products::add),
+    (Group::Autograd, autograd::add),
     (Group::Storage, storage::add),
     (Group::Allocators, allocators::add),
     (Group::Cuda, cuda::add),

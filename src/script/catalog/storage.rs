@@ -2,7 +2,7 @@
 
 use super::Catalog;
 use crate::base::{Device, Result, fail};
-use crate::memory::{Heap, Storage, cuda};
+use crate::memory::{Heap, Storage};
 use crate::script::bind::Args;
 use crate::script::value;
 use crate::tensor::Tensor;
@@ -230,16 +230,10 @@ fn add_bytes(c: &mut Catalog) {
     });
     c.add("cpu", "A storage in host memory.", ("storage(2).cuda().cpu().device", "\"cpu\""))
         .form(STORAGE, |a| a.storage(0).to_device(Device::Cpu, false));
-    c.add("cuda", "A storage on a CUDA device.", ("storage(2).cuda().device", "\"cuda:0\"")).form(
-        "storage: storage, device: device? = (), non_blocking: bool = false",
-        |a| match a.opt_device(1)? {
-            Some(Device::Cpu) => {
-                fail!(Device, "`cuda` needs a CUDA device, not \"cpu\""; "use `to` or `cpu`")
-            }
-            Some(device) => a.storage(0).to_device(device, a.bool(2)),
-            None => a.storage(0).to_device(Device::Cuda(cuda::current_device()?), a.bool(2)),
-        },
-    );
+    c.add("cuda", "A storage on a CUDA device.", ("storage(2).cuda().device", "\"cuda:0\""))
+        .form("storage: storage, device: device? = (), non_blocking: bool = false", |a| {
+            a.storage(0).to_device(super::copy::cuda_device(a, 1)?, a.bool(2))
+        });
     c.add(
         "pin_memory",
         "A host storage in page-locked memory.",
