@@ -12,7 +12,7 @@ use crate::tensor::Tensor;
 pub(super) const OPTIONS: &str =
     "dtype: dtype? = (), device: device? = (), requires_grad: bool = false, pin_memory: bool = false";
 
-const FORMAT: &str = "memory_format: memory_format? = ()";
+pub(super) const FORMAT: &str = "memory_format: memory_format? = ()";
 
 #[inline]
 pub(super) fn options(a: &Args, first_slot: usize) -> Result<Options> {

@@ -29,6 +29,7 @@ mod operators;
 mod out;
 mod products;
 mod properties;
+mod random;
 mod reduce;
 mod storage;
 mod subscripts;
@@ -54,6 +55,7 @@ type Section = fn(&mut Catalog);
 /// The files of entries, in the order of the reference. A file can change to another group with [`Catalog::group`].
 const SECTIONS: &[(Group, Section)] = &[
     (Group::Create, create::add),
+    (Group::Random, random::add),
     (Group::Ask, ask::add),
     (Group::Properties, properties::add),
     (Group::Operators, operators::add),
