@@ -11,6 +11,7 @@
 mod bulk;
 mod cast;
 mod isa;
+mod math;
 mod number;
 mod plane;
 mod pool;

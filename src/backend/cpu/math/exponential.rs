@@ -1,0 +1,211 @@
+//! Exponentials, logarithms and the functions made from them.
+
+use std::f64::consts::{FRAC_1_SQRT_2, FRAC_2_SQRT_PI, LN_2, LOG2_E, LOG10_2, LOG10_E};
+
+use super::real::LONG_LOG;
+use super::{Real, at_most, polynomial, rounder};
+
+/// `x` as `n ln(2) + r`: a word whose low bits are `n + offset`, and `r`.
+#[inline(always)]
+fn by_ln_2<T: Real>(x: T, offset: u32) -> (T::Bits, T) {
+    let rounder = rounder::<T>() + T::of(offset.into());
+    let rounded = x.times_plus(T::of(LOG2_E), rounder);
+    let n = rounded - rounder;
+    (rounded.bits(), n.times_plus(-T::LN_2_REST, n.times_plus(T::of(-LN_2), x)))
+}
+
+/// `exp(x)`, given how to compute it for `|r| ≤ ln(2) / 2`.
+#[inline(always)]
+fn exp_from<T: Real>(x: T, near_zero: impl FnOnce(T) -> T) -> T {
+    // Arithmetic that underflows is slow on some processors, and masked softmaxes are full of it.
+    let vanishes = x < T::EXP_RANGE[0];
+    let (exponent, r) = by_ln_2(if vanishes { T::ZERO } else { at_most(x, T::EXP_RANGE[1]) }, 2 * T::BIAS);
+    // In two halves, the power of two reaches both the subnormals and infinity.
+    let half = exponent >> 1 << T::FRACTION;
+    let power = near_zero(r) * T::with_bits(half) * T::with_bits((exponent << T::FRACTION) - half);
+    if vanishes { T::ZERO } else { power }
+}
+
+#[inline(always)]
+fn expm1_near_zero<T: Real>(r: T) -> T {
+    (r * r).times_plus(polynomial(r, T::EXP), r)
+}
+
+#[inline(always)]
+pub fn exp<T: Real>(x: T) -> T {
+    exp_from(
+        x,
+        #[inline(always)]
+        |r| polynomial(r, T::EXP).times_plus(r, T::ONE).times_plus(r, T::ONE),
+    )
+}
+
+/// `expm1(x) / 2^down`, where `exp(x) / 2^down` is far from both ends of the normal numbers.
+#[inline(always)]
+fn moderate_expm1<T: Real>(x: T, down: u32) -> T {
+    let (exponent, r) = by_ln_2(x, T::BIAS - down);
+    let power = T::with_bits(exponent << T::FRACTION);
+    power.times_plus(expm1_near_zero(r), power - T::of(1.0 / f64::from(1u32 << down)))
+}
+
+#[inline(always)]
+pub fn expm1<T: Real>(x: T) -> T {
+    let held = at_most(if x < T::of(-40.0) { T::of(-40.0) } else { x }, T::EXP_RANGE[1]);
+    if x.magnitude() < T::of(1e-20) { x } else { moderate_expm1(held, 1) * T::of(2.0) }
+}
+
+#[inline(always)]
+pub fn tanh<T: Real>(x: T) -> T {
+    let grown = moderate_expm1(at_most(x.magnitude() * T::of(2.0), T::of(40.0)), 0);
+    (grown / (grown + T::of(2.0))).copysign(x)
+}
+
+#[inline(always)]
+pub fn erf<T: Real>(x: T) -> T {
+    let a = at_most(x.magnitude(), T::ERF_LIMIT);
+    moderate_expm1((-a).times_plus(polynomial(a, T::ERF), -a), 0).copysign(x)
+}
+
+/// `factor * sigmoid(x)`
+#[inline(always)]
+pub fn gated<T: Real>(factor: T, x: T) -> T {
+    factor / (T::ONE + exp(-x))
+}
+
+#[inline(always)]
+pub fn gelu<T: Real>(x: T) -> T {
+    x * T::of(0.5) * (T::ONE + erf(x * T::of(FRAC_1_SQRT_2)))
+}
+
+/// `x (1 + tanh(u)) / 2`, which is `x sigmoid(2u)`.
+#[inline(always)]
+pub fn gelu_tanh<T: Real>(x: T) -> T {
+    const SLOPE: f64 = 2.0 * FRAC_2_SQRT_PI * FRAC_1_SQRT_2;
+    gated(x, x * (x * x).times_plus(T::of(SLOPE * 0.044715), T::of(SLOPE)))
+}
+
+/// A positive finite `x` as `2^k (1 + f)`, with `1 + f` from `1 / √2` to `√2`: `k` and `f`.
+#[inline(always)]
+fn octave<T: Real>(x: T) -> (T, T) {
+    let lift = T::FRACTION as u32;
+    let (normal, bias) =
+        if x < T::TINY { (x * T::of((1u64 << lift) as f64), T::BIAS + lift) } else { (x, T::BIAS) };
+    let least = T::of(FRAC_1_SQRT_2).bits();
+    let shifted = normal.bits() + (T::ONE.bits() - least);
+    let exponent = shifted >> T::FRACTION;
+    let k =
+        T::with_bits(rounder::<T>().bits() + exponent) - T::with_bits(rounder::<T>().bits() + T::word(bias));
+    (k, T::with_bits(shifted - (exponent << T::FRACTION) + least) - T::ONE)
+}
+
+/// `ordinary`, unless a logarithm of `x` is infinite or NaN.
+#[inline(always)]
+fn log_or_edge<T: Real>(x: T, ordinary: T) -> T {
+    let not_positive = if x == T::ZERO { -T::INFINITY } else { T::of(f64::NAN) };
+    let positive = if x < T::INFINITY { ordinary } else { x };
+    if x > T::ZERO { positive } else { not_positive }
+}
+
+/// `x` as `2^k m`: `k` and `ln(m)`.
+#[inline(always)]
+fn log_parts<T: Real>(x: T) -> (T, T) {
+    let (k, f) = octave(x);
+    let s = f / (f + T::of(2.0));
+    // `2s` is `f - sf`, so the division's error reaches only a small term.
+    (k, s.times_plus((s * s).times_plus(polynomial(s * s, T::LOG), -f), f))
+}
+
+#[inline(always)]
+pub fn log<T: Real>(x: T) -> T {
+    let (k, rest) = log_parts(x);
+    log_or_edge(x, k.times_plus(T::of(LN_2), k.times_plus(T::LN_2_REST, rest)))
+}
+
+#[inline(always)]
+pub fn log2<T: Real>(x: T) -> T {
+    let (k, rest) = log_parts(x);
+    log_or_edge(x, rest.times_plus(T::of(LOG2_E), k))
+}
+
+#[inline(always)]
+pub fn log10<T: Real>(x: T) -> T {
+    let (k, rest) = log_parts(x);
+    log_or_edge(x, k.times_plus(T::of(LOG10_2), rest.times_plus(T::of(LOG10_E), k * T::LOG10_2_REST)))
+}
+
+#[inline(always)]
+pub fn log1p<T: Real>(x: T) -> T {
+    let sum = T::ONE + x;
+    let (k, rest) = log_parts(sum);
+    let lost = (x - (sum - T::ONE)) / sum;
+    if sum == T::ONE { x } else { log_or_edge(sum, k.times_plus(T::of(LN_2), rest + lost)) }
+}
+
+/// `a + b` and its rounding error, where `a` is 0 or the larger.
+#[inline(always)]
+fn exact_sum(a: f64, b: f64) -> (f64, f64) {
+    (a + b, (a - (a + b)) + b)
+}
+
+/// `a * b` and its rounding error.
+#[inline(always)]
+fn exact_product(a: f64, b: f64) -> (f64, f64) {
+    (a * b, a.mul_add(b, -(a * b)))
+}
+
+/// `ln(x)` as a sum of two, since a power multiplies its error by up to 700.
+#[inline(always)]
+fn long_log(x: f64) -> (f64, f64) {
+    const TWO_THIRDS: (f64, f64) = (2.0 / 3.0, f64::EPSILON / 6.0);
+    let (k, f) = octave(x);
+    let inverse = 1.0 / (2.0 + f);
+    let s = f * inverse;
+    let s_rest = (-s).mul_add(f, s.mul_add(-2.0, f)) * inverse;
+    let (square, square_rest) = exact_product(s, s);
+    let (cube, cube_rest) = exact_product(square, s);
+    let (third, third_rest) = exact_product(cube, TWO_THIRDS.0);
+    let (octaves, octaves_rest) = exact_product(k, LN_2);
+    let (sum, first_rest) = exact_sum(octaves, 2.0 * s);
+    let (sum, second_rest) = exact_sum(sum, third);
+    let tail = cube * square.mul_add(polynomial(square, LONG_LOG), TWO_THIRDS.1);
+    let rests = s_rest * square.mul_add(square.mul_add(2.0, 2.0), 2.0)
+        + square_rest.mul_add(s, cube_rest).mul_add(TWO_THIRDS.0, third_rest)
+        + k.mul_add(f64::LN_2_REST, octaves_rest)
+        + (first_rest + second_rest);
+    let (sum, rest) = exact_sum(sum, tail + rests);
+    (log_or_edge(x, sum), rest)
+}
+
+/// `x` to the power `y`. A power that the type holds exactly comes out exactly.
+#[inline(always)]
+pub fn try_pow<T: Real>(x: T, y: T) -> T {
+    let (base, exponent) = (x.magnitude().to_f64(), y.to_f64());
+    let power = T::of(if size_of::<T>() < size_of::<f64>() {
+        exp(log(base) * exponent)
+    } else {
+        let (log, log_rest) = long_log(base);
+        let (product, rest) = exact_product(log, exponent);
+        let rest = if product.abs() < 1000.0 { log_rest.mul_add(exponent, rest) } else { 0.0 };
+        exp_from(
+            product,
+            #[inline(always)]
+            |r| {
+                let (sum, lost) = exact_sum(1.0, r);
+                let curve = r * r * polynomial(r, f64::EXP);
+                sum + (rest.mul_add(sum + curve, lost) + curve)
+            },
+        )
+    });
+    let half = y * T::of(0.5);
+    if y.trunc() != y {
+        if x < T::ZERO { T::of(f64::NAN) } else { power }
+    } else if half.trunc() != half {
+        power.copysign(x)
+    } else {
+        power
+    }
+}
+
+pub fn pow<T: Real>(x: T, y: T) -> T {
+    T::of(libm::pow(x.to_f64(), y.to_f64()))
+}
