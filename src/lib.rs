@@ -25,6 +25,8 @@ mod memory;
 mod ops;
 mod plan;
 pub mod script;
+#[cfg(feature = "shell")]
+pub mod shell;
 mod tensor;
 
 pub use backend::cpu::set_num_threads;

@@ -1,3 +1,8 @@
 //! The `tensh` command.
 
-fn main() {}
+#[global_allocator]
+static ALLOCATOR: tensh::shell::Metered = tensh::shell::Metered;
+
+fn main() -> std::process::ExitCode {
+    tensh::shell::main()
+}

@@ -119,7 +119,7 @@ impl Heap {
     }
 
     /// The default heaps of the CUDA devices that have been used, and the pinned one if it has.
-    pub(super) fn cuda_heaps() -> impl Iterator<Item = &'static Heap> {
+    pub(crate) fn cuda_heaps() -> impl Iterator<Item = &'static Heap> {
         (PINNED_SLOT..DEFAULTS.len()).filter_map(Self::installed)
     }
 

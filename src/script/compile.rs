@@ -73,6 +73,9 @@ fn in_source(body: StmtBlock, source: &ImmutableString) -> StmtBlock {
 
 /// An error that leaves the body is marked with the source, as if it had left a module.
 fn run_in_source(context: &mut EvalContext, body: &[Expression], source: &Dynamic) -> ScriptResult {
+    if super::stack::is_low() {
+        return Err(EvalAltResult::ErrorStackOverflow(Position::NONE).into());
+    }
     let source: ImmutableString = source.clone_cast();
     let global = context.global_runtime_state_mut();
     let outer = global.source.replace(source);

@@ -16,14 +16,11 @@ use crate::base::{DType, interrupt};
 use crate::layout::MemoryFormat;
 use crate::memory::{Heap, Storage};
 
-/// How deep calls may nest. A thread that runs scripts needs [`STACK_SIZE`] for that.
+/// How deep calls may nest. A thread that runs scripts needs [`STACK_SIZE`](super::STACK_SIZE) for that.
 pub(super) const MAX_CALL_DEPTH: usize = 1000;
 
 /// How deep expressions and blocks may nest, with each step of a chain or sum counting as a level.
 pub(super) const MAX_NESTING: usize = 512;
-
-/// The stack that a thread needs to reach tensh's limits on recursion and nesting, rather than overflow.
-pub const STACK_SIZE: usize = 1 << 30;
 
 /// Rhai doubles its list of libraries at each level of recursion through a closure that we have not compiled.
 const MAX_LIBRARIES: usize = 4096;
@@ -46,7 +43,7 @@ pub(super) fn install(host: &Host, engine: &mut Engine) {
     compile::install(host, engine);
 
     let mut module = Module::new();
-    add_type::<ScriptTensor>(&mut module, "Tensor", |tensor| value::describe_tensor(tensor));
+    add_type::<ScriptTensor>(&mut module, "Tensor", |tensor| tensor.to_string());
     add_type::<Storage>(&mut module, "Storage", value::describe_storage);
     add_type::<Pointer>(&mut module, "DataPtr", Pointer::describe);
     add_type::<&'static Heap>(&mut module, "Allocator", |heap| format!("allocator({:?})", heap.name()));

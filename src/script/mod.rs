@@ -2,7 +2,7 @@
 //!
 //! This layer converts values and places errors. What an operation means is decided below it.
 
-mod bind;
+pub(crate) mod bind;
 pub(crate) mod catalog;
 mod compare;
 mod compile;
@@ -12,14 +12,15 @@ mod host;
 mod register;
 mod session;
 mod source;
+mod stack;
 pub(crate) mod syntax;
 pub(crate) mod value;
 mod write_back;
 
 pub use diagnostic::{Place, Report, Style};
-pub use engine::STACK_SIZE;
 pub use host::{Host, Script};
 pub use rhai;
 pub use session::{Ending, Session};
 pub use source::{Location, Source};
+pub use stack::{STACK_SIZE, with_stack};
 pub use value::ScriptTensor;

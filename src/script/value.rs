@@ -16,6 +16,7 @@ use crate::tensor::Tensor;
 /// A [`Tensor`] as a Rhai value. It converts both ways with `From`, and dereferences to the tensor.
 ///
 /// The wrapper remembers which subscript or property produced it, because Rhai hands such values back to setters.
+#[derive(Debug)]
 pub struct ScriptTensor {
     tensor: Tensor,
     pub(super) read_at: Option<Stamp>,

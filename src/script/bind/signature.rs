@@ -89,6 +89,17 @@ impl Types {
         Types(self.0 | other.0)
     }
 
+    /// The type of a tensor, storage, data pointer or allocator.
+    pub fn of_object(value: &Dynamic) -> Option<Types> {
+        let kinds = [
+            (value.is::<ScriptTensor>(), Types::TENSOR),
+            (value.is::<crate::Storage>(), Types::STORAGE),
+            (value.is::<crate::script::value::Pointer>(), Types::POINTER),
+            (value.is::<&'static crate::Heap>(), Types::ALLOCATOR),
+        ];
+        kinds.into_iter().find(|kind| kind.0).map(|kind| kind.1)
+    }
+
     /// Whether the two have a kind in common.
     #[inline]
     pub fn has(self, other: Types) -> bool {

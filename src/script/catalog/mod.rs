@@ -24,6 +24,7 @@ mod create;
 mod cuda;
 mod elementwise;
 mod files;
+pub(crate) mod help;
 mod index;
 mod operators;
 mod out;

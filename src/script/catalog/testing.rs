@@ -6,10 +6,11 @@ use rhai::{Dynamic, EvalAltResult, Position};
 
 use super::Catalog;
 use super::assertions::failure;
-use crate::base::{Result, interrupt};
+use crate::base::{Device, Result};
 use crate::script::bind::Args;
 use crate::script::diagnostic::{self, Problem, Report};
-use crate::script::value::{as_tensor, describe_tensor};
+use crate::script::value::as_tensor;
+use crate::tensor::Tensor;
 
 /// How a test ended.
 pub(crate) enum Outcome {
@@ -80,7 +81,7 @@ fn run_test(a: &Args) -> Result<()> {
     let outcome = match a.try_call(1).map_err(|error| (Skip::reason(&error), error)) {
         Ok(_) => Outcome::Passed,
         Err((Some(reason), _)) => Outcome::Skipped(reason),
-        Err((_, error)) if tester.is_none() || interrupt::is_requested() => return Err(a.raise(error)),
+        Err((_, error)) if tester.is_none() => return Err(a.raise(error)),
         Err((_, error)) => Outcome::Failed(diagnostic::report(
             a.host(),
             &error,
@@ -112,24 +113,23 @@ fn write_snapshot(a: &Args, value: &Dynamic, path: &str, text: &mut String) -> R
             .try_for_each(|(name, item)| write_snapshot(a, item, &format!("{path}.{name}"), text));
     }
     let shown = match as_tensor(value) {
-        Some(tensor) => {
-            let layout = format!(
-                "{}, stride {:?}, offset {}",
-                describe_tensor(&tensor),
-                &*tensor.strides(),
-                tensor.storage_offset()
-            );
-            let printed = describe_tensor(&tensor);
-            let checksum = || {
-                tensor.with_bytes(|bytes| format!("\nchecksum {:016x}", xxhash_rust::xxh3::xxh3_64(bytes)))
-            };
-            // Elements that printing leaves out must count too.
-            let checksum = if printed.contains("...") { checksum()? } else { String::new() };
-            format!("{layout}\n{printed}{checksum}")
-        }
-        None if value.is_string() && path.is_empty() => value.to_string(),
-        None => a.display(value),
+        Some(tensor) if tensor.check_usable().is_ok() => tensor_snapshot(&tensor)?,
+        _ if value.is_string() && path.is_empty() => value.to_string(),
+        _ => a.display(value),
     };
     _ = writeln!(text, "{path}{}{shown}", if path.is_empty() { "" } else { " = " });
     Ok(())
+}
+
+/// It leaves out the device, so that one snapshot checks them all.
+fn tensor_snapshot(tensor: &Tensor) -> Result<String> {
+    let (shape, strides, offset) = (tensor.shape(), tensor.strides(), tensor.storage_offset());
+    let on_host = tensor.detach()?.to_device(Device::Cpu)?;
+    let mut text =
+        format!("{}{:?}, stride {:?}, offset {offset}\n{on_host}", tensor.dtype(), &*shape, &*strides);
+    // Elements that printing leaves out must count too.
+    if text.contains("...") {
+        _ = write!(text, "\nchecksum {:016x}", on_host.with_bytes(xxhash_rust::xxh3::xxh3_64)?);
+    }
+    Ok(text)
 }

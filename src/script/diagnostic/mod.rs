@@ -14,6 +14,7 @@ use std::sync::Arc;
 use rhai::EvalAltResult;
 
 pub(crate) use habits::warnings;
+pub(crate) use names::RHAI_FUNCTIONS;
 pub(super) use parse::{of_parse_error, of_refusal};
 pub(crate) use report::escape_controls;
 pub use report::{Place, Report, Style};

@@ -67,6 +67,11 @@ impl Report {
         Report(Box::new(Details { code, is_warning: false, message, hint, places, pages }))
     }
 
+    pub(crate) fn with_places_of(mut self, other: &Report) -> Report {
+        self.0.places = other.0.places.clone();
+        self
+    }
+
     pub(super) fn into_warning(mut self) -> Report {
         self.0.is_warning = true;
         self

@@ -5,7 +5,7 @@ use std::ops::Range;
 use super::{Lexeme, LexemeKind};
 
 /// A script's lexemes without its comments, addressed by index. Indices past the end are empty.
-pub(in crate::script) struct Text<'a> {
+pub(crate) struct Text<'a> {
     text: &'a str,
     code: Vec<&'a Lexeme>,
 }

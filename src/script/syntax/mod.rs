@@ -2,9 +2,11 @@
 //! of Python that Rhai would misread.
 
 mod chain;
+mod entry;
 mod extent;
 mod lexer;
 pub(super) mod lint;
 
-pub(super) use extent::Text;
+pub(crate) use entry::{Entry, as_statements, ends_statement};
+pub(crate) use extent::Text;
 pub(crate) use lexer::{KEYWORDS, Lexeme, LexemeKind, lex};

@@ -1,0 +1,192 @@
+//! `--max-memory`: its default, and its hold on the memory that is not in a tensor.
+//!
+//! The core refuses tensors past the limit. Rhai's arrays and strings cannot fail to allocate, so they are
+//! metered instead, and the script is interrupted while there is still room for one more doubling.
+
+use std::alloc::{GlobalAlloc, Layout};
+use std::cell::Cell;
+use std::sync::atomic::Ordering::Relaxed;
+use std::sync::atomic::{AtomicIsize, AtomicUsize};
+
+use mimalloc::MiMalloc;
+
+use super::stop;
+use crate::base::human_bytes;
+use crate::script::{Report, STACK_SIZE};
+
+/// What the engine and the parsed script may take, however low the limit is.
+const LEAST_LIMIT: usize = 64 << 20;
+
+/// A thread adds to the shared count in steps of at least this, so that small allocations cost no atomic operation.
+const STEP: isize = 1 << 20;
+
+static LIMIT: AtomicUsize = AtomicUsize::new(isize::MAX as usize);
+static LIVE: AtomicIsize = AtomicIsize::new(0);
+
+thread_local! {
+    static UNCOUNTED: Cell<isize> = const { Cell::new(0) };
+}
+
+/// The global allocator of the `tensh` binary: mimalloc, held to `--max-memory`.
+pub struct Metered;
+
+/// Counts `change` more bytes as live, unless that would pass the limit.
+#[inline]
+fn count(change: isize) -> bool {
+    let pending = UNCOUNTED.get().saturating_add(change);
+    if -STEP < pending && pending < STEP {
+        UNCOUNTED.set(pending);
+        return true;
+    }
+    count_shared(pending, change > 0)
+}
+
+#[cold]
+fn count_shared(pending: isize, is_growth: bool) -> bool {
+    let limit = LIMIT.load(Relaxed) as isize;
+    let live = LIVE.load(Relaxed).saturating_add(pending);
+    if is_growth && live > limit {
+        return false;
+    }
+    UNCOUNTED.set(0);
+    LIVE.fetch_add(pending, Relaxed);
+    if is_growth && live > limit / 2 && tensor_bytes() < live as usize / 2 {
+        stop::for_memory();
+    }
+    true
+}
+
+/// Small tensors are on the global allocator too, and for them the core has a better error.
+fn tensor_bytes() -> usize {
+    crate::Heap::of(crate::Device::Cpu).map_or(0, |heap| heap.stats().allocated)
+}
+
+#[inline]
+fn metered(growth: isize, allocate: impl FnOnce() -> *mut u8) -> *mut u8 {
+    if count(growth) {
+        let address = allocate();
+        if !address.is_null() {
+            return address;
+        }
+        count(-growth);
+    }
+    system::explain_abort();
+    std::ptr::null_mut()
+}
+
+// SAFETY: each call goes to mimalloc unchanged, or fails with a null pointer.
+unsafe impl GlobalAlloc for Metered {
+    #[inline]
+    unsafe fn alloc(&self, layout: Layout) -> *mut u8 {
+        // SAFETY: the caller's promise.
+        metered(layout.size() as isize, || unsafe { MiMalloc.alloc(layout) })
+    }
+
+    #[inline]
+    unsafe fn alloc_zeroed(&self, layout: Layout) -> *mut u8 {
+        // SAFETY: the caller's promise.
+        metered(layout.size() as isize, || unsafe { MiMalloc.alloc_zeroed(layout) })
+    }
+
+    #[inline]
+    unsafe fn realloc(&self, address: *mut u8, layout: Layout, size: usize) -> *mut u8 {
+        // SAFETY: the caller's promise.
+        metered(size as isize - layout.size() as isize, || unsafe { MiMalloc.realloc(address, layout, size) })
+    }
+
+    #[inline]
+    unsafe fn dealloc(&self, address: *mut u8, layout: Layout) {
+        count(-(layout.size() as isize));
+        // SAFETY: the caller's promise.
+        unsafe { MiMalloc.dealloc(address, layout) }
+    }
+}
+
+/// Without a `given` limit, it is what the machine, its container and `ulimit -v` allow.
+pub(super) fn set_limit(given: Option<usize>) {
+    let address_space = || system::address_space().map(|nbytes| nbytes / 4 * 3);
+    if let Some(limit) = given.or_else(|| system::memory().into_iter().chain(address_space()).min()) {
+        crate::set_max_memory(limit);
+        // The heap is made now, since the allocator looks at it and must not allocate.
+        tensor_bytes();
+        LIMIT.store(limit.clamp(LEAST_LIMIT, isize::MAX as usize), Relaxed);
+    }
+}
+
+/// A stack counts against `ulimit -v` in full.
+pub(super) fn stack_size() -> usize {
+    system::address_space().map_or(STACK_SIZE, |nbytes| STACK_SIZE.min(nbytes / 16))
+}
+
+pub(super) fn exhausted() -> Report {
+    let limit = human_bytes(LIMIT.load(Relaxed));
+    let message = format!("the script's arrays, strings and other values fill half of the limit of {limit}");
+    let hint = "a tensor holds numbers more compactly; `--max-memory` sets the limit";
+    Report::new(crate::Code::OutOfMemory.name(), message, Some(hint.into()))
+}
+
+#[cfg(target_os = "linux")]
+mod system {
+    use std::fs::read_to_string;
+    use std::path::Path;
+
+    /// The physical memory, or the least limit of this process's control groups.
+    pub fn memory() -> Option<usize> {
+        // SAFETY: `sysconf` has no preconditions.
+        let physical =
+            unsafe { libc::sysconf(libc::_SC_PHYS_PAGES).checked_mul(libc::sysconf(libc::_SC_PAGESIZE)) };
+        let groups = read_to_string("/proc/self/cgroup").unwrap_or_default();
+        let hierarchies =
+            groups.lines().filter_map(|line| match line.split_once(':')?.1.split_once(":/")? {
+                ("", group) => Some(("/sys/fs/cgroup", group, "memory.max")),
+                ("memory", group) => Some(("/sys/fs/cgroup/memory", group, "memory.limit_in_bytes")),
+                _ => None,
+            });
+        let files = hierarchies.flat_map(|(root, group, file)| {
+            Path::new(group).ancestors().map(move |group| Path::new(root).join(group).join(file))
+        });
+        let limits = files.filter_map(|file| read_to_string(file).ok()?.trim().parse().ok());
+        limits.chain(physical.and_then(|nbytes| usize::try_from(nbytes).ok())).min()
+    }
+
+    /// The limit that `ulimit -v` has set.
+    pub fn address_space() -> Option<usize> {
+        let mut limit = libc::rlimit { rlim_cur: libc::RLIM_INFINITY, rlim_max: libc::RLIM_INFINITY };
+        // SAFETY: `limit` is valid for the write.
+        unsafe { libc::getrlimit(libc::RLIMIT_AS, &mut limit) };
+        (limit.rlim_cur != libc::RLIM_INFINITY).then_some(limit.rlim_cur as usize)
+    }
+
+    /// Rust aborts when a caller cannot handle a failed allocation. This turns that into an error and exit code 1.
+    #[cold]
+    pub fn explain_abort() {
+        extern "C" fn exit_with_error(_signal: libc::c_int) {
+            const HUMAN: &str =
+                "error: out_of_memory: a value outgrew the memory that `--max-memory` allows\n";
+            const JSON: &str = "{\"code\":\"out_of_memory\",\"help\":null,\"labels\":[],\
+                \"message\":\"a value outgrew the memory that `--max-memory` allows\",\"severity\":\"error\"}\n";
+            let message = if crate::shell::terminal::wants_json() { JSON } else { HUMAN };
+            // SAFETY: both calls are allowed in a signal handler, and `message` is valid for its length.
+            unsafe {
+                libc::write(libc::STDERR_FILENO, message.as_ptr().cast(), message.len());
+                libc::_exit(1);
+            }
+        }
+        // SAFETY: the handler has the type that `signal` expects.
+        unsafe { libc::signal(libc::SIGABRT, exit_with_error as *const () as libc::sighandler_t) };
+    }
+}
+
+/// Elsewhere there is a limit only if one is given.
+#[cfg(not(target_os = "linux"))]
+mod system {
+    pub fn memory() -> Option<usize> {
+        None
+    }
+
+    pub fn address_space() -> Option<usize> {
+        None
+    }
+
+    pub fn explain_abort() {}
+}
