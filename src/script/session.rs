@@ -65,7 +65,6 @@ impl Session {
         let block = Expr::Stmt(StmtBlock::new(statements, Position::NONE, Position::NONE).into());
         let caches = &mut Caches::new();
         let mut context = EvalContext::new(&self.engine, &mut self.global, caches, &mut self.scope, None);
-        #[expect(deprecated, reason = "Rhai marks this as volatile, not as going away")]
         let result = context.eval_expression_tree_raw(&(&block).into(), false);
         self.global.lib.clear();
         self.global.always_search_scope = false;

@@ -71,9 +71,7 @@ fn watch_clock() {
     loop {
         match clock.deadline {
             None => CLOCK_STARTED.wait(&mut clock),
-            Some(deadline) if Instant::now() < deadline => {
-                drop(CLOCK_STARTED.wait_until(&mut clock, deadline))
-            }
+            Some(deadline) if Instant::now() < deadline => _ = CLOCK_STARTED.wait_until(&mut clock, deadline),
             Some(_) => {
                 (clock.deadline, clock.has_expired) = (None, true);
                 interrupt::request();

@@ -1,6 +1,7 @@
 //! `test`, `skip` and snapshots: the calls that need whoever runs the tests.
 
 use std::fmt::Write;
+use std::panic::{AssertUnwindSafe, catch_unwind};
 
 use rhai::{Dynamic, EvalAltResult, Position};
 
@@ -78,7 +79,10 @@ fn run_test(a: &Args) -> Result<()> {
     if tester.is_some_and(|tester| !tester.begin(name)) {
         return Ok(());
     }
-    let outcome = match a.try_call(1).map_err(|error| (Skip::reason(&error), error)) {
+    // A bug in tensh fails only the test that met it.
+    let bug = |_| Err(EvalAltResult::ErrorSystem(String::new(), Report::of_panic().into()).into());
+    let result = catch_unwind(AssertUnwindSafe(|| a.try_call(1))).unwrap_or_else(bug);
+    let outcome = match result.map_err(|error| (Skip::reason(&error), error)) {
         Ok(_) => Outcome::Passed,
         Err((Some(reason), _)) => Outcome::Skipped(reason),
         Err((_, error)) if tester.is_none() => return Err(a.raise(error)),

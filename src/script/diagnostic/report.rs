@@ -67,6 +67,11 @@ impl Report {
         Report(Box::new(Details { code, is_warning: false, message, hint, places, pages }))
     }
 
+    pub(crate) fn of_panic() -> Report {
+        let hint = "the panic's message above says where; please report it";
+        Report::new("internal", "tensh has a bug".into(), Some(hint.into()))
+    }
+
     pub(crate) fn with_places_of(mut self, other: &Report) -> Report {
         self.0.places = other.0.places.clone();
         self

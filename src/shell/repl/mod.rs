@@ -100,9 +100,7 @@ impl Repl {
 
     /// Even a bug in tensh must not cost the session.
     fn attempt(&mut self, action: impl FnOnce(&mut Repl) -> Result<(), Stop>) -> ControlFlow<ExitCode> {
-        let bug = |_| {
-            Err(Report::new("internal", "tensh has a bug; the message above says where".into(), None).into())
-        };
+        let bug = |_| Err(Report::of_panic().into());
         match catch_unwind(AssertUnwindSafe(|| action(self))).unwrap_or_else(bug) {
             Ok(()) => {}
             Err(Stop::Exit(code)) => return ControlFlow::Break(code),
