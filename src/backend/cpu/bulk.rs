@@ -1,5 +1,6 @@
 //! Long runs of bytes: copied and zeroed on all threads, and written around the cache when they outgrow it.
 
+use super::plane::{Plane, transfer};
 use super::pool::split_all;
 use super::walk::pieces;
 
@@ -34,6 +35,38 @@ impl Stream {
             super::x86::stream(to, from, len);
             #[cfg(not(target_arch = "x86_64"))]
             (to as *mut u8).copy_from_nonoverlapping(from as _, len);
+        }
+    }
+
+    /// Copies a rectangle between two planes of one dtype that have dense rows.
+    ///
+    /// # Safety
+    ///
+    /// As for [`write`](Self::write).
+    #[inline]
+    pub unsafe fn write_rows(&self, to: Plane, from: Plane, rows: usize, columns: usize) {
+        let is_one_run = to.is_one_run(columns) && from.is_one_run(columns);
+        let (rows, columns) = if is_one_run { (1, rows * columns) } else { (rows, columns) };
+        for row in 0..rows {
+            // SAFETY: the caller's promise.
+            unsafe { self.write(to.row(row), from.row(row), columns * to.dtype.size()) }
+        }
+    }
+
+    /// [`transfer`] to a plane with dense rows.
+    ///
+    /// # Safety
+    ///
+    /// As for [`write`](Self::write), and `stage` has room for the rectangle in the destination's dtype.
+    pub unsafe fn transfer(&self, to: Plane, from: Plane, rows: usize, columns: usize, stage: usize) {
+        // SAFETY: the caller's promise.
+        unsafe {
+            if from.dtype == to.dtype && from.has_dense_rows() {
+                return self.write_rows(to, from, rows, columns);
+            }
+            let stage = Plane::packed(stage, to.dtype, columns);
+            transfer(stage, from, rows, columns);
+            self.write_rows(to, stage, rows, columns)
         }
     }
 }

@@ -2,7 +2,7 @@
 
 use half::f16;
 
-use super::isa::vectorized;
+use super::isa::{Isa, vectorized, with_isa};
 use super::number::{load, slice, store};
 use super::scratch::Buffer;
 use super::walk::pieces;
@@ -71,8 +71,8 @@ pub unsafe fn store_bits(address: usize, index: usize, size: usize, bits: u64) {
 #[inline]
 fn direct(target: DType, source: DType) -> Option<Cast> {
     match (target, source) {
-        (DType::F32, DType::F16) => Some(widen_f16),
-        (DType::F16, DType::F32) => Some(narrow_f16),
+        (DType::F32, DType::F16) => Some(from_f16),
+        (DType::F16, DType::F32) => Some(to_f16),
         (DType::F32, DType::BF16) => Some(run::<Brain, f32>),
         (DType::BF16, DType::F32) => Some(run::<f32, Brain>),
         (_, DType::Bool) => from::<Flag>(target),
@@ -117,7 +117,19 @@ unsafe fn run<S: Source, T: Target>(to: usize, from: usize, len: usize) {
 /// A stored bool.
 #[derive(Clone, Copy)]
 #[repr(transparent)]
-struct Flag(u8);
+pub struct Flag(u8);
+
+impl Flag {
+    #[inline(always)]
+    pub fn widen(self) -> bool {
+        self.0 != 0
+    }
+
+    #[inline(always)]
+    pub fn narrow(value: bool) -> Flag {
+        Flag(value.into())
+    }
+}
 
 /// A `bfloat16`, with conversions that have no branches.
 #[derive(Clone, Copy)]
@@ -248,24 +260,50 @@ targets! {
     Brain = |x| Brain::narrow(x.to_f32());
 }
 
-unsafe fn widen_f16(to: usize, from: usize, len: usize) {
-    // SAFETY: the promise of a `Cast`'s caller, and the processor is asked first.
+/// Converts `len` `float16`s between valid, distinct runs, with the instructions of `isa`.
+#[inline(always)]
+pub unsafe fn widen_f16(isa: Isa, to: *mut f32, from: *const f16, len: usize) {
+    // SAFETY: the caller's promise.
     unsafe {
-        #[cfg(target_arch = "x86_64")]
-        if len >= 8 && super::isa::has_avx2() {
-            return super::x86::widen_f16(to, from, len);
+        let done = match isa {
+            Isa::Portable => 0,
+            #[cfg(target_arch = "x86_64")]
+            _ => super::x86::widen_f16(isa, to, from, len),
+        };
+        for index in done..len {
+            *to.add(index) = (*from.add(index)).to_f32();
         }
-        (0..len).for_each(|index| store(to, index, load::<f16>(from, index).to_f32()));
     }
 }
 
-unsafe fn narrow_f16(to: usize, from: usize, len: usize) {
-    // SAFETY: the promise of a `Cast`'s caller, and the processor is asked first.
+/// The reverse of [`widen_f16`].
+#[inline(always)]
+pub unsafe fn narrow_f16(isa: Isa, to: *mut f16, from: *const f32, len: usize) {
+    // SAFETY: the caller's promise.
     unsafe {
-        #[cfg(target_arch = "x86_64")]
-        if len >= 8 && super::isa::has_avx2() {
-            return super::x86::narrow_f16(to, from, len);
+        let done = match isa {
+            Isa::Portable => 0,
+            #[cfg(target_arch = "x86_64")]
+            _ => super::x86::narrow_f16(isa, to, from, len),
+        };
+        for index in done..len {
+            *to.add(index) = f16::from_f32(*from.add(index));
         }
-        (0..len).for_each(|index| store(to, index, f16::from_f32(load(from, index))));
     }
+}
+
+unsafe fn from_f16(to: usize, from: usize, len: usize) {
+    with_isa(
+        #[inline(always)]
+        // SAFETY: the promise of a `Cast`'s caller.
+        move |isa| unsafe { widen_f16(isa, to as _, from as _, len) },
+    )
+}
+
+unsafe fn to_f16(to: usize, from: usize, len: usize) {
+    with_isa(
+        #[inline(always)]
+        // SAFETY: the promise of a `Cast`'s caller.
+        move |isa| unsafe { narrow_f16(isa, to as _, from as _, len) },
+    )
 }

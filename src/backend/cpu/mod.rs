@@ -10,13 +10,16 @@
 
 mod bulk;
 mod cast;
+mod index;
 mod isa;
+mod map;
 mod math;
 mod number;
 mod plane;
 mod pool;
 pub(crate) mod random;
 mod scratch;
+mod tiles;
 mod walk;
 #[cfg(target_arch = "x86_64")]
 mod x86;
@@ -37,15 +40,14 @@ use crate::base::Result;
 #[inline]
 pub(crate) unsafe fn run(kernel: &Kernel) -> Result<Outcome> {
     // SAFETY: the caller's promise.
-    #[allow(unused_unsafe, unreachable_code)]
     unsafe {
         match kernel {
-            Kernel::Map(_) => unimplemented!("map"),
-            Kernel::Ramp(_) => unimplemented!("ramp"),
-            Kernel::Locate(_) => unimplemented!("locate"),
-            Kernel::Gather(_) => unimplemented!("gather"),
-            Kernel::Scatter(_) => unimplemented!("scatter"),
-            Kernel::Compact(_) => unimplemented!("compact"),
+            Kernel::Map(map) => map::run(map)?,
+            Kernel::Ramp(ramp) => map::ramp(ramp)?,
+            Kernel::Locate(locate) => return index::locate(locate),
+            Kernel::Gather(nest) => index::gather(nest)?,
+            Kernel::Scatter(scatter) => index::scatter(scatter)?,
+            Kernel::Compact(compact) => index::compact(compact)?,
             // The kernels that combine many elements.
             Kernel::Reduce(_) => unimplemented!("reduce"),
             Kernel::Rows(_) => unimplemented!("rows"),

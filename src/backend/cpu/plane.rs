@@ -56,6 +56,27 @@ impl Plane {
     pub fn is_one_run(self, columns: usize) -> bool {
         self.down == self.across.wrapping_mul(columns as isize)
     }
+
+    /// Whether the rectangle's elements, row by row, are neighbours.
+    #[inline(always)]
+    pub fn is_packed(self, rows: usize, columns: usize) -> bool {
+        self.has_dense_rows() && (rows == 1 || self.is_one_run(columns))
+    }
+
+    /// The address of the rectangle, packed and in `dtype`: its own, or that of a copy made in `stage`.
+    ///
+    /// # Safety
+    ///
+    /// The rectangle is valid, and `stage` has room for it.
+    #[inline(always)]
+    pub unsafe fn as_packed(self, dtype: DType, rows: usize, columns: usize, stage: usize) -> usize {
+        if self.dtype == dtype && self.is_packed(rows, columns) {
+            return self.address;
+        }
+        // SAFETY: the caller's promise.
+        unsafe { transfer(Plane::packed(stage, dtype, columns), self, rows, columns) };
+        stage
+    }
 }
 
 /// Elements that pass through a buffer at a time.
@@ -214,29 +235,38 @@ unsafe fn copy_strided<T: Copy>(to: Plane, from: Plane, rows: usize, columns: us
 /// Copies `rows` runs of `len` bytes.
 #[inline]
 unsafe fn copy_rows(to: Plane, from: Plane, rows: usize, len: usize) {
-    // SAFETY: the caller's promise, and each arm's length is in the range that it asks for.
-    unsafe {
-        match len {
-            _ if to.address == from.address => {}
-            1 => copy_short_rows::<1>(to, from, rows, len),
-            2..4 => copy_short_rows::<2>(to, from, rows, len),
-            4..8 => copy_short_rows::<4>(to, from, rows, len),
-            8..16 => copy_short_rows::<8>(to, from, rows, len),
-            16..32 => copy_short_rows::<16>(to, from, rows, len),
-            32..=64 => copy_short_rows::<32>(to, from, rows, len),
-            _ => (0..rows)
-                .for_each(|row| (to.row(row) as *mut u8).copy_from_nonoverlapping(from.row(row) as _, len)),
-        }
+    if to.address != from.address {
+        // SAFETY: the caller's promise.
+        (0..rows).for_each(|row| unsafe { copy_bytes(to.row(row), from.row(row), len) });
     }
 }
 
-/// Copies rows of `HALF` to `2 * HALF` bytes as two moves that may overlap.
+/// Copies `len` bytes, without a call if they are few.
+///
+/// # Safety
+///
+/// Both runs are valid and distinct.
 #[inline(always)]
-unsafe fn copy_short_rows<const HALF: usize>(to: Plane, from: Plane, rows: usize, len: usize) {
-    for row in 0..rows {
-        for at in [0, len - HALF] {
-            // SAFETY: both moves lie within the row.
-            unsafe { store::<[u8; HALF]>(to.row(row) + at, 0, load(from.row(row) + at, 0)) }
+pub unsafe fn copy_bytes(to: usize, from: usize, len: usize) {
+    /// Copies `HALF` to `2 * HALF` bytes as two moves that may overlap.
+    #[inline(always)]
+    unsafe fn both_ends<const HALF: usize>(to: usize, from: usize, len: usize) {
+        // SAFETY: both moves lie within the runs.
+        unsafe {
+            store::<[u8; HALF]>(to, 0, load(from, 0));
+            store::<[u8; HALF]>(to + len - HALF, 0, load(from + len - HALF, 0));
+        }
+    }
+    // SAFETY: the caller's promise, and each arm's length is in the range that it asks for.
+    unsafe {
+        match len {
+            0 | 65.. => (to as *mut u8).copy_from_nonoverlapping(from as _, len),
+            32.. => both_ends::<32>(to, from, len),
+            16.. => both_ends::<16>(to, from, len),
+            8.. => both_ends::<8>(to, from, len),
+            4.. => both_ends::<4>(to, from, len),
+            2.. => both_ends::<2>(to, from, len),
+            1 => both_ends::<1>(to, from, len),
         }
     }
 }

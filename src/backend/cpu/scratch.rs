@@ -11,7 +11,7 @@ pub struct Buffer<const BYTES: usize>(MaybeUninit<[u8; BYTES]>);
 
 impl<const BYTES: usize> Buffer<BYTES> {
     #[inline(always)]
-    pub fn new() -> Self {
+    pub const fn new() -> Self {
         Buffer(MaybeUninit::uninit())
     }
 

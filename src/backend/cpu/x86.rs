@@ -1,36 +1,50 @@
-//! The few loops that a compiler does not find by itself, in AVX2. Each has a portable twin at its call.
+//! The few loops that a compiler does not find by itself. Each has a portable twin at its call.
 //!
-//! Callers promise that the processor [has AVX2](super::isa::has_avx2) and that the memory named is valid.
+//! Callers promise that the processor [has AVX2](super::isa::has_avx2), or the [`Isa`] that they pass, and that
+//! the memory named is valid.
 
 use std::arch::x86_64::*;
 
+use half::f16;
+
+use super::isa::Isa;
 use super::walk::offset;
 
-/// Converts `len` (8 or more) `float16`s to `float32`.
-#[target_feature(enable = "avx2,f16c")]
-pub unsafe fn widen_f16(to: usize, from: usize, len: usize) {
-    // SAFETY: the eight elements lie within both runs.
-    let eight = |at: usize| unsafe {
-        _mm256_storeu_ps((to + 4 * at) as _, _mm256_cvtph_ps(_mm_loadu_si128((from + 2 * at) as _)))
-    };
-    for group in 0..len / 8 {
-        eight(8 * group);
+/// Converts as many of `len` elements as fill whole vectors, and says how many.
+#[inline(always)]
+pub unsafe fn widen_f16(isa: Isa, to: *mut f32, from: *const f16, len: usize) -> usize {
+    let lanes = if isa == Isa::Avx512 { 16 } else { 8 };
+    for group in 0..len / lanes {
+        // SAFETY: the group lies within both runs.
+        unsafe {
+            let (to, from) = (to.add(group * lanes), from.add(group * lanes));
+            match isa {
+                Isa::Avx512 => _mm512_storeu_ps(to, _mm512_cvtph_ps(_mm256_loadu_si256(from.cast()))),
+                _ => _mm256_storeu_ps(to, _mm256_cvtph_ps(_mm_loadu_si128(from.cast()))),
+            }
+        }
     }
-    eight(len - 8);
+    len - len % lanes
 }
 
-/// Converts `len` (8 or more) `float32`s to `float16`.
-#[target_feature(enable = "avx2,f16c")]
-pub unsafe fn narrow_f16(to: usize, from: usize, len: usize) {
-    // SAFETY: the eight elements lie within both runs.
-    let eight = |at: usize| unsafe {
-        let narrow = _mm256_cvtps_ph::<_MM_FROUND_TO_NEAREST_INT>(_mm256_loadu_ps((from + 4 * at) as _));
-        _mm_storeu_si128((to + 2 * at) as _, narrow)
-    };
-    for group in 0..len / 8 {
-        eight(8 * group);
+/// The reverse of [`widen_f16`].
+#[inline(always)]
+pub unsafe fn narrow_f16(isa: Isa, to: *mut f16, from: *const f32, len: usize) -> usize {
+    const NEAREST: i32 = _MM_FROUND_TO_NEAREST_INT;
+    let lanes = if isa == Isa::Avx512 { 16 } else { 8 };
+    for group in 0..len / lanes {
+        // SAFETY: the group lies within both runs.
+        unsafe {
+            let (to, from) = (to.add(group * lanes), from.add(group * lanes));
+            match isa {
+                Isa::Avx512 => {
+                    _mm256_storeu_si256(to.cast(), _mm512_cvtps_ph::<NEAREST>(_mm512_loadu_ps(from)))
+                }
+                _ => _mm_storeu_si128(to.cast(), _mm256_cvtps_ph::<NEAREST>(_mm256_loadu_ps(from))),
+            }
+        }
     }
-    eight(len - 8);
+    len - len % lanes
 }
 
 /// Copies `len` bytes without reading the destination into the cache. [`fence`] must follow.
@@ -107,4 +121,84 @@ pub unsafe fn transpose<const N: usize>(
             }
         }
     }
+}
+
+/// For each 8-bit mask, the positions of its set bits, a byte each.
+static SET_BITS: [u64; 256] = {
+    let mut table = [0; 256];
+    let mut mask = 1;
+    while mask < 256 {
+        table[mask] = table[mask & (mask - 1)] << 8 | mask.trailing_zeros() as u64;
+        mask += 1;
+    }
+    table
+};
+
+/// Copies the elements, of `size` bytes, at which a byte of `mask` is not 0, for as many of `len` as fill whole
+/// vectors. Says how many it saw and how many it kept. It may write as many places as it saw.
+#[inline(always)]
+pub unsafe fn compress(
+    isa: Isa,
+    to: usize,
+    from: usize,
+    size: usize,
+    mask: usize,
+    len: usize,
+) -> (usize, usize) {
+    let lanes = match (isa, size) {
+        (Isa::Avx512, 4) => 16,
+        (Isa::Avx2, 8) => 4,
+        _ => 8,
+    };
+    let mut kept = 0;
+    for group in 0..len / 32 {
+        // SAFETY: the group lies within the mask and the source, and no store reaches past its end.
+        unsafe {
+            let zeros =
+                _mm256_cmpeq_epi8(_mm256_loadu_si256((mask + 32 * group) as _), _mm256_setzero_si256());
+            let trues = !_mm256_movemask_epi8(zeros) as u32;
+            for vector in 0..32 / lanes {
+                let bits = trues >> (vector * lanes) & ((1 << lanes) - 1);
+                let (to, from) = (to + kept * size, from + (32 * group + vector * lanes) * size);
+                let order = |bits: u32| &raw const SET_BITS[bits as usize] as *const __m128i;
+                match (isa, size) {
+                    (Isa::Avx512, 4) => _mm512_storeu_si512(
+                        to as _,
+                        _mm512_maskz_compress_epi32(bits as u16, _mm512_loadu_si512(from as _)),
+                    ),
+                    (Isa::Avx512, 8) => _mm512_storeu_si512(
+                        to as _,
+                        _mm512_maskz_compress_epi64(bits as u8, _mm512_loadu_si512(from as _)),
+                    ),
+                    (_, 1) => _mm_storel_epi64(
+                        to as _,
+                        _mm_shuffle_epi8(_mm_loadl_epi64(from as _), _mm_loadl_epi64(order(bits))),
+                    ),
+                    (_, 2) => {
+                        let words = _mm_cvtepu8_epi16(_mm_loadl_epi64(order(bits)));
+                        let bytes = _mm_add_epi16(
+                            _mm_mullo_epi16(words, _mm_set1_epi16(0x202)),
+                            _mm_set1_epi16(0x100),
+                        );
+                        _mm_storeu_si128(to as _, _mm_shuffle_epi8(_mm_loadu_si128(from as _), bytes))
+                    }
+                    _ => {
+                        // An element of 8 bytes moves as two of 4.
+                        let halves = if size == 8 {
+                            (bits & 1 | (bits & 2) << 1 | (bits & 4) << 2 | (bits & 8) << 3) * 3
+                        } else {
+                            bits
+                        };
+                        let order = _mm256_cvtepu8_epi32(_mm_loadl_epi64(order(halves)));
+                        _mm256_storeu_si256(
+                            to as _,
+                            _mm256_permutevar8x32_epi32(_mm256_loadu_si256(from as _), order),
+                        )
+                    }
+                }
+                kept += bits.count_ones() as usize;
+            }
+        }
+    }
+    (len - len % 32, kept)
 }

@@ -1,0 +1,74 @@
+//! Reads through offsets.
+
+use super::{LOOKAHEAD, element_cost, for_tiles, moves_rows};
+use crate::backend::cpu::bulk::Stream;
+use crate::backend::cpu::isa::prefetch;
+use crate::backend::cpu::number::{load, store};
+use crate::backend::cpu::plane::copy_bytes;
+use crate::backend::cpu::pool::Stop;
+use crate::backend::cpu::tiles::Tile;
+use crate::backend::kernel::Loop;
+use crate::base::Result;
+
+/// # Safety
+///
+/// The kernel meets Note [Kernel contract].
+pub unsafe fn gather(nest: &Loop) -> Result<()> {
+    let (size, by_rows) = (nest.operands[0].dtype.size(), moves_rows(nest));
+    for_tiles(nest, element_cost(nest), Stop::OnInterrupt, |tiles| {
+        let has_long_rows = by_rows && nest.sizes[0] as usize * size >= 1024;
+        let stream = has_long_rows.then(|| Stream::for_output(nest.count() * size)).flatten();
+        for tile in tiles {
+            // SAFETY: the caller's promise, and tiles are distinct.
+            unsafe {
+                match size {
+                    _ if by_rows => rows(&tile, size, stream.as_ref()),
+                    1 => elements::<u8>(&tile),
+                    2 => elements::<u16>(&tile),
+                    4 => elements::<u32>(&tile),
+                    _ => elements::<u64>(&tile),
+                }
+            }
+        }
+    })
+}
+
+unsafe fn rows(tile: &Tile<3>, size: usize, stream: Option<&Stream>) {
+    let len = tile.across.size * size;
+    // SAFETY: the caller's promise.
+    unsafe {
+        let places = |row: usize| {
+            let [out, table, offsets] = tile.down.advance(tile.starts, row);
+            (out, table.wrapping_add(load(offsets, 0)))
+        };
+        for row in 0..tile.down.size {
+            prefetch(places((row + LOOKAHEAD).min(tile.down.size - 1)).1);
+            let (to, from) = places(row);
+            match stream {
+                Some(stream) => stream.write(to, from, len),
+                None => copy_bytes(to, from, len),
+            }
+        }
+    }
+}
+
+unsafe fn elements<T: Copy>(tile: &Tile<3>) {
+    let Tile { starts, down, across } = *tile;
+    let is_plain = across.strides == [size_of::<T>() as isize, 0, 8];
+    for row in 0..down.size {
+        let start @ [out, table, offsets] = down.advance(starts, row);
+        // SAFETY: the caller's promise.
+        unsafe {
+            if is_plain {
+                for column in 0..across.size {
+                    store::<T>(out, column, load(table.wrapping_add(load(offsets, column)), 0));
+                }
+            } else {
+                for column in 0..across.size {
+                    let [out, table, offsets] = across.advance(start, column);
+                    store::<T>(out, 0, load(table.wrapping_add(load(offsets, 0)), 0));
+                }
+            }
+        }
+    }
+}

@@ -1,0 +1,55 @@
+//! Reading and writing through indices and masks.
+
+mod compact;
+mod gather;
+mod locate;
+mod scatter;
+
+pub use compact::compact;
+pub use gather::gather;
+pub use locate::locate;
+pub use scatter::scatter;
+
+use super::pool::{Stop, split};
+use super::tiles::{Tile, Tiles};
+use super::walk::Nest;
+use crate::backend::kernel::Loop;
+use crate::base::Result;
+
+/// Elements in a tile.
+const AREA: usize = 2048;
+/// The cost of reaching an element through an offset.
+const JUMP_COST: usize = 48;
+/// How many rows ahead of the one in hand the next is fetched.
+const LOOKAHEAD: usize = 4;
+
+/// Calls `work` with runs of tiles that cover a loop, on several threads if `cost` for each element pays for them.
+#[inline(always)]
+fn for_tiles<const N: usize>(
+    nest: &Loop,
+    cost: usize,
+    stop: Stop,
+    work: impl Fn(&mut dyn Iterator<Item = Tile<N>>) + Sync,
+) -> Result<()> {
+    if let Some(tile) = Tile::of(nest).filter(|tile| tile.count() <= AREA) {
+        work(&mut std::iter::once(tile));
+        return Ok(());
+    }
+    let tiles = Tiles::in_order(Nest::of(nest), AREA);
+    split(tiles.count(), tiles.area() * cost, stop, &|range| {
+        work(&mut tiles.range(range));
+        Ok(())
+    })
+}
+
+/// Whether the innermost loop of a gather or scatter moves a run of neighbours that share one offset.
+fn moves_rows(nest: &Loop) -> bool {
+    let size = nest.operands[0].dtype.size() as i64;
+    nest.operands.iter().map(|operand| operand.strides[0]).eq([size, size, 0]) && nest.sizes[0] * size >= 16
+}
+
+/// The cost of one element of a gather or scatter.
+fn element_cost(nest: &Loop) -> usize {
+    2 * nest.operands[0].dtype.size()
+        + if moves_rows(nest) { JUMP_COST / nest.sizes[0] as usize } else { JUMP_COST }
+}

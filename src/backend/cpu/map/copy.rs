@@ -1,0 +1,119 @@
+//! The maps that compute nothing: copies, casts, fills and ramps.
+
+use super::{OPERANDS, TILE_BYTES, TINY, stop_for, stream_for};
+use crate::backend::cpu::bulk::Stream;
+use crate::backend::cpu::isa::vectorized;
+use crate::backend::cpu::number::store;
+use crate::backend::cpu::plane::{Plane, transfer};
+use crate::backend::cpu::pool::{Stop, split};
+use crate::backend::cpu::scratch::Buffer;
+use crate::backend::cpu::tiles::{Tile, for_locality};
+use crate::backend::cpu::walk::{Nest, pieces};
+use crate::backend::kernel::{Argument, Map, Ramp};
+use crate::base::{DType, Result, Scalar};
+
+/// # Safety
+///
+/// The map is a copy, and meets Note [Kernel contract].
+#[inline]
+pub unsafe fn run(map: &Map) -> Result<()> {
+    let target = map.compute;
+    let bits;
+    // A number is a source whose strides are all 0.
+    let (source, address) = match map.arguments[0] {
+        Argument::Operand(operand) => (map.nest.operands[operand].dtype, Source::Operand(operand)),
+        Argument::Value(value) => {
+            bits = value.to_bits(target);
+            (target, Source::Value(&raw const bits as usize))
+        }
+    };
+    let planes = move |tile: &Tile<OPERANDS>| {
+        let from = match address {
+            Source::Operand(operand) => tile.plane(operand, source),
+            Source::Value(address) => Plane { address, dtype: source, down: 0, across: 0 },
+        };
+        (tile.plane(0, target), from)
+    };
+    if let Some(tile) = Tile::of(map.nest).filter(|tile| tile.count() <= TINY) {
+        let (to, from) = planes(&tile);
+        // SAFETY: the caller's promise.
+        unsafe { transfer(to, from, tile.down.size, tile.across.size) };
+        return Ok(());
+    }
+    let tiles = for_locality(Nest::of(map.nest), TILE_BYTES / target.size().max(source.size()));
+    split(tiles.count(), tiles.area() * (target.size() + source.size()), stop_for(map), &|range| {
+        let (mut stage, stream) = (Buffer::<TILE_BYTES>::new(), stream_for(map));
+        for tile in tiles.range(range) {
+            let ((to, from), rows, columns) = (planes(&tile), tile.down.size, tile.across.size);
+            // SAFETY: the caller's promise; tiles are distinct, and each fits the stage.
+            unsafe {
+                match &stream {
+                    Some(stream) => stream.transfer(to, from, rows, columns, stage.address()),
+                    None => transfer(to, from, rows, columns),
+                }
+            }
+        }
+        Ok(())
+    })
+}
+
+#[derive(Clone, Copy)]
+enum Source {
+    Operand(usize),
+    Value(usize),
+}
+
+/// # Safety
+///
+/// The ramp meets Note [Kernel contract].
+pub unsafe fn ramp(ramp: &Ramp) -> Result<()> {
+    const PIECE: usize = 512;
+    let size = ramp.dtype.size();
+    let is_float = matches!(ramp.start, Scalar::Float(_)) || matches!(ramp.step, Scalar::Float(_));
+    let dtype = if is_float { DType::F64 } else { DType::I64 };
+    split(ramp.count.div_ceil(PIECE), PIECE * (8 + size), Stop::OnInterrupt, &|range| {
+        let (mut wide, mut stage) = (Buffer::<{ 8 * PIECE }>::new(), Buffer::<{ 8 * PIECE }>::new());
+        let stream = Stream::for_output(ramp.count * size);
+        let first = range.start * PIECE;
+        for (skipped, len) in pieces(ramp.count.min(range.end * PIECE) - first, PIECE) {
+            let to = Plane::packed(ramp.address + (first + skipped) * size, ramp.dtype, len);
+            let from = if dtype == ramp.dtype && stream.is_none() {
+                to
+            } else {
+                Plane::packed(wide.address(), dtype, len)
+            };
+            // SAFETY: the piece lies within the output, and fits both buffers.
+            unsafe {
+                count_into(from.address, ramp, is_float, first + skipped, len);
+                match &stream {
+                    Some(stream) => stream.transfer(to, from, 1, len, stage.address()),
+                    None => transfer(to, from, 1, len),
+                }
+            }
+        }
+        Ok(())
+    })
+}
+
+/// Writes `len` of a ramp's values from the one at `first` on, as `f64` or `i64`.
+unsafe fn count_into(address: usize, ramp: &Ramp, is_float: bool, first: usize, len: usize) {
+    vectorized(
+        #[inline(always)]
+        // SAFETY: the caller's promise.
+        move || unsafe {
+            if is_float {
+                let (start, step) = (ramp.start.to_f64(), ramp.step.to_f64());
+                for index in 0..len as i32 {
+                    store(address, index as usize, start + (first as f64 + index as f64) * step);
+                }
+            } else {
+                let step = ramp.step.to_i64();
+                let mut value = ramp.start.to_i64().wrapping_add(step.wrapping_mul(first as i64));
+                for index in 0..len {
+                    store(address, index, value);
+                    value = value.wrapping_add(step);
+                }
+            }
+        },
+    )
+}

@@ -1,0 +1,249 @@
+//! The one loop behind every elementwise function.
+//!
+//! It reads a whole group of elements before it writes any. So the compiler may use vectors without proving that
+//! the output is distinct from the inputs, which it is not when a function works in place.
+
+use std::mem::MaybeUninit;
+
+use half::f16;
+
+use crate::backend::cpu::cast::{Brain, Flag, narrow_f16, widen_f16};
+use crate::backend::cpu::isa::{Isa, with_isa};
+use crate::backend::cpu::number::store;
+use crate::backend::cpu::walk::offset;
+
+/// The most arguments that a function has.
+pub const ARGUMENTS: usize = 4;
+/// The most elements in a group. Rows that are shorter may go an element at a time.
+pub const GROUP: usize = 64;
+
+/// Rows whose elements are neighbours, or else the same all along each row.
+#[derive(Clone, Copy, Default)]
+pub struct Strip {
+    pub address: usize,
+    /// Bytes to the next row.
+    pub down: isize,
+    pub is_constant: bool,
+}
+
+/// A rectangle of work in the form that the loop takes.
+#[derive(Default)]
+pub struct Block {
+    pub out: Strip,
+    pub arguments: [Strip; ARGUMENTS],
+    pub rows: usize,
+    pub columns: usize,
+}
+
+/// How elements are stored, as opposed to how they are computed with. `()` stands for an absent argument.
+pub trait Lane: Copy {
+    type Wide: Copy;
+
+    fn widen(self) -> Self::Wide;
+    fn narrow(wide: Self::Wide) -> Self;
+
+    /// Converts `len` elements, a multiple of 16, between valid runs.
+    #[inline(always)]
+    unsafe fn widen_all(_: Isa, to: *mut Self::Wide, from: *const Self, len: usize) {
+        for lane in 0..len {
+            // SAFETY: the caller's promise.
+            unsafe { *to.add(lane) = (*from.add(lane)).widen() }
+        }
+    }
+
+    /// The reverse of [`widen_all`](Self::widen_all).
+    #[inline(always)]
+    unsafe fn narrow_all(_: Isa, to: *mut Self, from: *const Self::Wide, len: usize) {
+        for lane in 0..len {
+            // SAFETY: the caller's promise.
+            unsafe { *to.add(lane) = Self::narrow(*from.add(lane)) }
+        }
+    }
+}
+
+macro_rules! lanes {
+    ($($lane:ty: $wide:ty, $widen:expr, $narrow:expr;)+) => {$(
+        impl Lane for $lane {
+            type Wide = $wide;
+
+            #[inline(always)]
+            fn widen(self) -> $wide { $widen(self) }
+            #[inline(always)]
+            fn narrow(wide: $wide) -> Self { $narrow(wide) }
+        }
+    )+};
+    ($($lane:ty),+) => { lanes!($($lane: $lane, std::convert::identity, std::convert::identity;)+); };
+}
+lanes!((), bool, u8, i8, i16, i32, i64, f32, f64);
+lanes! {
+    Flag: bool, Flag::widen, Flag::narrow;
+    Brain: f32, Brain::widen, Brain::narrow;
+}
+
+impl Lane for f16 {
+    type Wide = f32;
+
+    #[inline(always)]
+    fn widen(self) -> f32 {
+        self.to_f32()
+    }
+    #[inline(always)]
+    fn narrow(wide: f32) -> f16 {
+        f16::from_f32(wide)
+    }
+    #[inline(always)]
+    unsafe fn widen_all(isa: Isa, to: *mut f32, from: *const f16, len: usize) {
+        // SAFETY: the caller's promise.
+        unsafe { widen_f16(isa, to, from, len) }
+    }
+    #[inline(always)]
+    unsafe fn narrow_all(isa: Isa, to: *mut f16, from: *const f32, len: usize) {
+        // SAFETY: the caller's promise.
+        unsafe { narrow_f16(isa, to, from, len) }
+    }
+}
+
+#[repr(align(64))]
+struct Group<T>(MaybeUninit<[T; GROUP]>);
+
+impl<T: Copy> Group<T> {
+    #[inline(always)]
+    fn new() -> Self {
+        Group(MaybeUninit::uninit())
+    }
+
+    #[inline(always)]
+    fn start(&mut self) -> *mut T {
+        self.0.as_mut_ptr().cast()
+    }
+}
+
+/// One row of one argument.
+#[derive(Clone, Copy)]
+struct Row<T> {
+    start: *const T,
+    /// Turns a column into an index: all ones, or 0 for a constant.
+    mask: usize,
+}
+
+impl<T: Lane> Row<T> {
+    #[inline(always)]
+    fn of(strip: Strip, row: usize) -> Self {
+        let start = match size_of::<T>() {
+            0 => std::ptr::dangling(),
+            _ => offset(strip.address, row, strip.down) as *const T,
+        };
+        Row { start, mask: usize::from(strip.is_constant).wrapping_sub(1) }
+    }
+
+    #[inline(always)]
+    unsafe fn one(self, column: usize) -> T::Wide {
+        // SAFETY: the caller's promise.
+        unsafe { (*self.start.add(column & self.mask)).widen() }
+    }
+
+    /// Repeats a constant in `room`, so that it can be read `lanes` at a time.
+    #[inline(always)]
+    unsafe fn spread(&mut self, room: &mut Group<T>, lanes: usize) {
+        if size_of::<T>() > 0 && self.mask == 0 {
+            // SAFETY: the caller's promise, and a group has room for the lanes.
+            let value = unsafe { *self.start };
+            for lane in 0..lanes {
+                // SAFETY: as above.
+                unsafe { *room.start().add(lane) = value }
+            }
+            self.start = room.start();
+        }
+    }
+
+    #[inline(always)]
+    unsafe fn read(
+        self,
+        isa: Isa,
+        column: usize,
+        lanes: usize,
+        group: &mut Group<T::Wide>,
+    ) -> *const T::Wide {
+        // SAFETY: the caller's promise, and a group has room for the lanes.
+        unsafe { T::widen_all(isa, group.start(), self.start.add(column & self.mask), lanes) };
+        group.start()
+    }
+}
+
+/// Sets every element of the output to `function` of the arguments.
+///
+/// `mend` sees each run of results, with its length and its first two arguments, before it is stored.
+///
+/// # Safety
+///
+/// The block's strips are valid, and hold these types.
+#[inline(always)]
+pub unsafe fn apply<O: Lane, A: Lane, B: Lane, C: Lane, D: Lane>(
+    block: &Block,
+    function: impl Fn(A::Wide, B::Wide, C::Wide, D::Wide) -> O::Wide,
+    mend: impl Fn(*mut O::Wide, usize, *const A::Wide, *const B::Wide),
+) {
+    with_isa(
+        #[inline(always)]
+        // SAFETY: the caller's promise. Every group lies within its row.
+        move |isa| unsafe {
+            let lanes = const { lanes_for(size_of::<A::Wide>(), size_of::<B::Wide>()) };
+            let columns = block.columns;
+            for row in 0..block.rows {
+                let out = offset(block.out.address, row, block.out.down);
+                let [a, b, c, d] = block.arguments;
+                let (mut a, mut b) = (Row::<A>::of(a, row), Row::<B>::of(b, row));
+                let (mut c, mut d) = (Row::<C>::of(c, row), Row::<D>::of(d, row));
+                if columns < lanes {
+                    for column in 0..columns {
+                        let (a, b) = (a.one(column), b.one(column));
+                        let mut result = function(a, b, c.one(column), d.one(column));
+                        mend(&mut result, 1, &a, &b);
+                        store(out, column, O::narrow(result));
+                    }
+                    continue;
+                }
+                let mut rooms = (Group::new(), Group::new(), Group::new(), Group::new());
+                a.spread(&mut rooms.0, lanes);
+                b.spread(&mut rooms.1, lanes);
+                c.spread(&mut rooms.2, lanes);
+                d.spread(&mut rooms.3, lanes);
+                // A ragged end is a whole group that overlaps the one before it. It is computed first, while
+                // its arguments are intact, and stored last.
+                let (mut end, out) = (Group::<O>::new(), out as *mut O);
+                let is_ragged = !columns.is_multiple_of(lanes);
+                let (mut column, mut target, mut next) =
+                    if is_ragged { (columns - lanes, end.start(), 0) } else { (0, out, lanes) };
+                loop {
+                    let (mut ga, mut gb, mut gc, mut gd) =
+                        (Group::new(), Group::new(), Group::new(), Group::new());
+                    let (a, b) = (a.read(isa, column, lanes, &mut ga), b.read(isa, column, lanes, &mut gb));
+                    let (c, d) = (c.read(isa, column, lanes, &mut gc), d.read(isa, column, lanes, &mut gd));
+                    let mut results = Group::<O::Wide>::new();
+                    let results = results.start();
+                    for lane in 0..lanes {
+                        *results.add(lane) = function(*a.add(lane), *b.add(lane), *c.add(lane), *d.add(lane));
+                    }
+                    mend(results, lanes, a, b);
+                    O::narrow_all(isa, target, results, lanes);
+                    if next > columns - lanes {
+                        break;
+                    }
+                    (column, target, next) = (next, out.add(next), next + lanes);
+                }
+                if is_ragged {
+                    out.add(columns - lanes).copy_from_nonoverlapping(end.start(), lanes);
+                }
+            }
+        },
+    )
+}
+
+/// Two of the widest vectors' worth, so that long chains of arithmetic overlap.
+const fn lanes_for(first: usize, second: usize) -> usize {
+    match if first > second { first } else { second } {
+        8 => GROUP / 4,
+        4 => GROUP / 2,
+        _ => GROUP,
+    }
+}

@@ -1,0 +1,198 @@
+//! Elementwise work: functions, copies, fills and ramps.
+
+mod copy;
+mod functions;
+mod lanes;
+
+pub use copy::ramp;
+use functions::{Function, effort};
+use lanes::{ARGUMENTS, Block, GROUP, Strip};
+
+use super::bulk::Stream;
+use super::plane::{Plane, transfer_via};
+use super::pool::{Stop, split};
+use super::scratch::Buffer;
+use super::tiles::{Tile, for_locality};
+use super::walk::Nest;
+use crate::backend::kernel::{Argument, Map, MapOp};
+use crate::base::{DType, Result};
+
+const OPERANDS: usize = ARGUMENTS + 1;
+/// Bytes of one operand in one tile.
+const TILE_BYTES: usize = 16 << 10;
+/// Up to this many elements, cutting a map up would take longer than computing it.
+const TINY: usize = 1024;
+
+/// # Safety
+///
+/// The map meets Note [Kernel contract].
+#[inline]
+pub unsafe fn run(map: &Map) -> Result<()> {
+    // SAFETY: the caller's promise.
+    unsafe {
+        if map.op == MapOp::Copy {
+            return copy::run(map);
+        }
+        let function = Function::of(map);
+        let mut values = [0; ARGUMENTS];
+        for ((bits, argument), dtype) in values.iter_mut().zip(map.arguments).zip(function.reads) {
+            if let Argument::Value(value) = argument {
+                *bits = value.to_bits(dtype);
+            }
+        }
+        let work = Work { map, function, values };
+        if work.try_as_one_row() { Ok(()) } else { work.in_tiles() }
+    }
+}
+
+fn stop_for(map: &Map) -> Stop {
+    if map.abandonable { Stop::OnInterrupt } else { Stop::Never }
+}
+
+/// A stream for the output, if it is large, has long rows, and is not read as well.
+fn stream_for(map: &Map) -> Option<Stream> {
+    let (out, inputs) = (&map.nest.operands[0], &map.nest.operands[1..]);
+    let size = out.dtype.size();
+    let has_long_rows = out.strides[0] == size as i64 && map.nest.sizes[0] as usize * size >= 256;
+    let is_suited = has_long_rows && inputs.iter().all(|input| input.address != out.address);
+    is_suited.then(|| Stream::for_output(map.nest.count() * size))?
+}
+
+struct Work<'a> {
+    map: &'a Map<'a>,
+    function: Function,
+    /// The arguments that are numbers, as the function reads them.
+    values: [u64; ARGUMENTS],
+}
+
+/// Room for the operands of a tile that the loop cannot use as they are.
+struct Stages {
+    out: Buffer<TILE_BYTES>,
+    arguments: [Buffer<TILE_BYTES>; ARGUMENTS],
+    /// The rectangle that each argument's buffer holds. A broadcast one comes up again and again.
+    held: [Option<(Plane, usize, usize)>; ARGUMENTS],
+}
+
+impl Work<'_> {
+    #[inline(always)]
+    fn value(&self, position: usize) -> Strip {
+        Strip { address: &raw const self.values[position] as usize, down: 0, is_constant: true }
+    }
+
+    /// The dtype that an operand passes through between its own and the one that the loop has for it.
+    #[inline(always)]
+    fn via(&self, in_loop: DType) -> DType {
+        if in_loop == DType::Bool { DType::Bool } else { self.map.compute }
+    }
+
+    /// Whether the loop can take an operand of this dtype as it is.
+    #[inline(always)]
+    fn fits(&self, dtype: DType, in_loop: DType) -> bool {
+        dtype == in_loop && dtype == self.via(in_loop)
+    }
+
+    /// Does the most common tiny maps with the least ado.
+    #[inline(always)]
+    unsafe fn try_as_one_row(&self) -> bool {
+        let (&[columns], operands) = (&*self.map.nest.sizes, &*self.map.nest.operands) else { return false };
+        let strip = |operand: usize, in_loop: DType| {
+            let operand = &operands[operand];
+            let stride = operand.strides[0];
+            (self.fits(operand.dtype, in_loop) && (stride == 0 || stride == in_loop.size() as i64))
+                .then_some(Strip { address: operand.address, down: 0, is_constant: stride == 0 })
+        };
+        let Some(out) = strip(0, self.function.writes).filter(|_| columns as usize <= TINY) else {
+            return false;
+        };
+        let mut block = Block { out, rows: 1, columns: columns as usize, ..Block::default() };
+        for (position, &argument) in self.map.arguments.iter().enumerate() {
+            block.arguments[position] = match argument {
+                Argument::Value(_) => self.value(position),
+                Argument::Operand(operand) => match strip(operand, self.function.reads[position]) {
+                    Some(strip) => strip,
+                    None => return false,
+                },
+            };
+        }
+        // SAFETY: the strips are the map's operands, in the function's dtypes.
+        unsafe { (self.function.run)(&block) };
+        true
+    }
+
+    #[inline(never)]
+    unsafe fn in_tiles(&self) -> Result<()> {
+        let nest = self.map.nest;
+        let stages =
+            || Stages { out: Buffer::new(), arguments: [const { Buffer::new() }; _], held: [None; _] };
+        if let Some(tile) = Tile::of(nest).filter(|tile| tile.count() <= TINY) {
+            // SAFETY: the caller's promise, and a tiny tile fits the stages.
+            unsafe { self.compute(&tile, &mut stages(), None) };
+            return Ok(());
+        }
+        let size = self.function.reads[1].size().max(self.function.reads[0].size());
+        let tiles = for_locality(Nest::of(nest), TILE_BYTES / size);
+        let touched: usize = nest.operands.iter().map(|operand| operand.dtype.size()).sum();
+        let cost = touched + size * effort(self.map.op, self.map.compute);
+        split(tiles.count(), tiles.area() * cost, stop_for(self.map), &|range| {
+            let (mut stages, stream) = (stages(), stream_for(self.map));
+            for tile in tiles.range(range) {
+                // SAFETY: the caller's promise; tiles are distinct, and each fits the stages.
+                unsafe { self.compute(&tile, &mut stages, stream.as_ref()) };
+            }
+            Ok(())
+        })
+    }
+
+    unsafe fn compute(&self, tile: &Tile<OPERANDS>, stages: &mut Stages, stream: Option<&Stream>) {
+        let (rows, columns) = (tile.down.size, tile.across.size);
+        // Short rows are joined into one, which only operands without gaps can be part of as they are.
+        let is_joined = rows > 1 && columns < GROUP && rows * columns >= GROUP;
+        let is_ready = |plane: Plane| {
+            (plane.has_dense_rows() || plane.across == 0) && (!is_joined || plane.is_one_run(columns))
+        };
+        let plane = |operand: usize| tile.plane(operand, self.map.nest.operands[operand].dtype);
+        let strip =
+            |plane: Plane| Strip { address: plane.address, down: plane.down, is_constant: plane.across == 0 };
+
+        let mut block = Block { rows, columns, ..Block::default() };
+        if is_joined {
+            (block.rows, block.columns) = (1, rows * columns);
+        }
+        for (position, &argument) in self.map.arguments.iter().enumerate() {
+            let Argument::Operand(operand) = argument else {
+                block.arguments[position] = self.value(position);
+                continue;
+            };
+            let (source, dtype) = (plane(operand), self.function.reads[position]);
+            if is_ready(source) && self.fits(source.dtype, dtype) {
+                block.arguments[position] = strip(source);
+                continue;
+            }
+            // What repeats is converted only once.
+            let width = if source.across == 0 && is_ready(source) { 1 } else { columns };
+            let height = if source.down == 0 && (!is_joined || width == 1) { 1 } else { rows };
+            let stage = Plane::packed(stages.arguments[position].address(), dtype, width);
+            if stages.held[position].replace((source, height, width)) != Some((source, height, width)) {
+                // SAFETY: the caller's promise.
+                unsafe { transfer_via(stage, self.via(dtype), source, height, width) };
+            }
+            let down = if height == 1 { 0 } else { stage.down };
+            block.arguments[position] = Strip { address: stage.address, down, is_constant: width < columns };
+        }
+
+        let (out, dtype) = (plane(0), self.function.writes);
+        let (stage, fits) =
+            (Plane::packed(stages.out.address(), dtype, columns), self.fits(out.dtype, dtype));
+        let is_direct = fits && is_ready(out) && stream.is_none();
+        block.out = strip(if is_direct { out } else { stage });
+        // SAFETY: the caller's promise, and the strips are in the function's dtypes.
+        unsafe {
+            (self.function.run)(&block);
+            match stream {
+                _ if is_direct => {}
+                Some(stream) if fits => stream.write_rows(out, stage, rows, columns),
+                _ => transfer_via(out, self.via(dtype), stage, rows, columns),
+            }
+        }
+    }
+}
