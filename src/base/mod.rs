@@ -7,6 +7,7 @@ mod float8;
 pub mod interrupt;
 mod scalar;
 mod site;
+pub(crate) mod values;
 
 pub use device::Device;
 pub use dtype::{DType, Kind};

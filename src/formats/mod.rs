@@ -88,6 +88,12 @@ impl Format {
     }
 }
 
+/// Writes a file whole or not at all.
+pub(crate) fn write_file(path: &Path, bytes: &[u8]) -> Result<()> {
+    let draft = atomic::Draft::write(path, |out| std::io::Write::write_all(out, bytes).map_err(io_error));
+    draft.and_then(atomic::Draft::publish).map_err(failed_to("write", path))
+}
+
 fn io_error(error: std::io::Error) -> Error {
     Error::new(Code::File, error.to_string())
 }

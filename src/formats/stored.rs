@@ -5,6 +5,7 @@
 use super::extent::Extent;
 use super::value::{Value, quoted};
 use crate::base::{DType, Dims, MAX_DIMS, Result, Scalar, fail, human_bytes};
+use crate::layout::Layout;
 
 /// What a file's headers say.
 #[derive(Debug)]
@@ -146,6 +147,10 @@ impl Stored {
             }
         }
         Ok(Stored { strides, offset, ..self })
+    }
+
+    pub fn layout(&self) -> Layout {
+        Layout { sizes: self.sizes.clone(), strides: self.strides.clone(), offset: self.offset }
     }
 
     pub fn numel(&self) -> u64 {

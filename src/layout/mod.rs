@@ -4,6 +4,7 @@
 //! fits in an `i64`. Strides and offsets that address nothing may be huge, so arithmetic on them saturates,
 //! and a saturated reach simply fails the bounds check.
 
+pub(crate) mod coverage;
 mod dims;
 mod format;
 pub(crate) mod overlap;

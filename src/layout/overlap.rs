@@ -205,12 +205,12 @@ fn extended_gcd(mut a: i128, mut b: i128) -> (i128, i128) {
 }
 
 #[cfg(test)]
-mod tests {
+pub(super) mod tests {
     use std::collections::BTreeSet;
 
     use super::*;
 
-    fn random_layout(state: &mut u64) -> Layout {
+    pub fn random_layout(state: &mut u64) -> Layout {
         let mut below = |bound: u64| {
             *state = state.wrapping_mul(6364136223846793005).wrapping_add(1442695040888963407);
             ((*state >> 33) % bound) as i64
@@ -220,7 +220,7 @@ mod tests {
         Layout::from_axes(axes, below(30))
     }
 
-    fn bytes((layout, size): Region) -> BTreeSet<i64> {
+    pub fn bytes((layout, size): Region) -> BTreeSet<i64> {
         let mut reached = BTreeSet::new();
         layout.for_each_offset(|at| reached.extend(at * size as i64..(at + 1) * size as i64));
         reached

@@ -1,6 +1,5 @@
 //! Looking into files without loading them. Memory use does not grow with the size of a tensor.
 
-mod coverage;
 mod diff;
 mod elements;
 mod summary;
@@ -9,7 +8,9 @@ mod values;
 pub use diff::{Difference, diff};
 pub(super) use elements::{Elements, same_bytes};
 pub use summary::{Duplicates, StorageSummary, Summary, TensorSummary};
-pub use values::{Mismatch, NonFinite};
+pub use values::Mismatch;
+
+pub use crate::base::values::NonFinite;
 
 use super::Progress;
 use super::extent::Extent;

@@ -3,12 +3,13 @@
 use std::cmp::Reverse;
 use std::collections::{HashMap, HashSet};
 
-use super::values::{NonFinite, digest};
-use super::{Allowance, Elements, Meter, coverage};
+use super::values::digest;
+use super::{Allowance, Elements, Meter, NonFinite};
 use crate::base::{Dims, Result};
 use crate::formats::stored::{Contents, Item, Stored};
 use crate::formats::value::Value;
 use crate::formats::{Checkpoint, Format, Progress, failed_to, within};
+use crate::layout::coverage::{self, Runs};
 
 /// The result of [`Checkpoint::inspect`]. Names are dotted paths; a file's only, unnamed tensor is `""`.
 #[derive(Clone, Debug, PartialEq)]
@@ -139,7 +140,9 @@ impl Checkpoint {
             if let Some(tensors) =
                 storage.tensors.iter().map(|&tensor| views[tensor]).collect::<Option<HashSet<_>>>()
             {
-                let reached = coverage::reached(&Vec::from_iter(tensors), storage.nbytes)?;
+                let runs = tensors.iter().map(|tensor| Runs::of((&tensor.layout(), tensor.dtype.size())));
+                let effort = storage.nbytes.saturating_add(coverage::MAX_SORTED);
+                let reached = coverage::reached(&Vec::from_iter(runs), effort)?;
                 storage.unreached = reached.map(|reached| storage.nbytes - reached);
             }
         }
