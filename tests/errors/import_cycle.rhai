@@ -1,0 +1,2 @@
+// error: file at line 1
+import "lib/cycle";

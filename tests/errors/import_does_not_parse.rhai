@@ -1,0 +1,2 @@
+// error: syntax at line 2
+import "lib/broken" as broken;

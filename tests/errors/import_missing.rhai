@@ -1,0 +1,2 @@
+// error: file at line 2
+import "lib/layer" as layers;

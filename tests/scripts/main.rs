@@ -1,0 +1,136 @@
+//! Runs the repository's scripts through the `tensh` binary, each as a test of its own in a process of its own.
+//!
+//! - `scripts/tests/*.rhai` run under `tensh test`, and the examples in `scripts/` as scripts. Those that mention
+//!   CUDA run on a GPU if there is one and else on emulated devices; the test's name says which.
+//! - `tests/errors/` holds scripts that must fail: see [`errors`].
+//! - The examples in the README and in `docs/` run too: see [`manual`].
+//!
+//! `BLESS=1 cargo test --test scripts` rewrites the expected diagnostics and `docs/reference.md`.
+
+mod errors;
+mod manual;
+
+use std::fs;
+use std::io::{Read, Write};
+use std::path::{Path, PathBuf};
+use std::process::{Command, ExitCode, Stdio};
+
+use libtest_mimic::{Arguments, Failed, Trial};
+
+const ROOT: &str = env!("CARGO_MANIFEST_DIR");
+const TENSH: &str = env!("CARGO_BIN_EXE_tensh");
+
+/// Examples that need more than the repository holds, and have tests of their own.
+const NEEDS_FILES: [&str; 1] = ["gpt2.rhai"];
+
+fn main() -> ExitCode {
+    let has_gpu = run(tensh(ROOT).args(["-e", "cuda::is_available()"]), "").text == "true\n";
+    let mut trials = vec![
+        Trial::test("catalogue examples", catalogue_examples),
+        Trial::test("docs/reference.md is current", reference),
+    ];
+    for script in files("scripts/tests", &["rhai"]) {
+        trials.push(script_trial(script, &["test"], has_gpu));
+    }
+    for script in files("scripts", &["rhai"])
+        .into_iter()
+        .filter(|path| !NEEDS_FILES.iter().any(|name| path.ends_with(name)))
+    {
+        trials.push(script_trial(script, &[], has_gpu));
+    }
+    trials.extend(errors::trials().chain(manual::trials()));
+    libtest_mimic::run(&Arguments::from_args(), trials).exit_code()
+}
+
+fn script_trial(script: PathBuf, command: &'static [&str], has_gpu: bool) -> Trial {
+    let (note, options) = match read(&script).contains("cuda") {
+        false => ("", None),
+        true if has_gpu => (" (on a GPU)", None),
+        true => (" (CUDA emulated)", Some("--emulate-cuda")),
+    };
+    Trial::test(name_of(&script) + note, move || {
+        let folder = tempfile::tempdir()?;
+        run(tensh(folder.path()).args(options).args(command).arg(&script), "").success().map(drop)
+    })
+}
+
+fn catalogue_examples() -> Result<(), Failed> {
+    let folder = tempfile::tempdir()?;
+    fs::write(
+        folder.path().join("examples.rhai"),
+        run(tensh(ROOT).args(["reference", "--examples"]), "").success()?,
+    )?;
+    run(tensh(folder.path()).args(["test", "--emulate-cuda", "examples.rhai"]), "").success().map(drop)
+}
+
+fn reference() -> Result<(), Failed> {
+    expect_file(&Path::new(ROOT).join("docs/reference.md"), &run(tensh(ROOT).arg("reference"), "").success()?)
+}
+
+/// The files in a folder of the repository that have one of these extensions.
+fn files(folder: &str, extensions: &[&str]) -> Vec<PathBuf> {
+    let paths = fs::read_dir(Path::new(ROOT).join(folder)).unwrap().map(|entry| entry.unwrap().path());
+    let mut paths: Vec<_> = paths
+        .filter(|path| extensions.iter().any(|wanted| path.extension().is_some_and(|found| found == *wanted)))
+        .collect();
+    paths.sort();
+    paths
+}
+
+fn name_of(path: &Path) -> String {
+    path.strip_prefix(ROOT).unwrap().display().to_string()
+}
+
+fn read(path: &Path) -> String {
+    fs::read_to_string(path).unwrap_or_default().replace("\r\n", "\n")
+}
+
+/// Compares `actual` with a file, or under `BLESS` writes it there.
+fn expect_file(path: &Path, actual: &str) -> Result<(), Failed> {
+    let expected = read(path);
+    match std::env::var_os("BLESS") {
+        _ if expected == actual => Ok(()),
+        Some(_) => Ok(fs::write(path, actual)?),
+        None => {
+            Err(format!("{}`BLESS=1 cargo test --test scripts` accepts this", diff(&expected, actual)).into())
+        }
+    }
+}
+
+fn diff(expected: &str, actual: &str) -> String {
+    similar::TextDiff::from_lines(expected, actual).unified_diff().header("expected", "actual").to_string()
+}
+
+fn tensh(folder: impl AsRef<Path>) -> Command {
+    let mut command = Command::new(TENSH);
+    command.current_dir(folder);
+    command
+}
+
+struct Output {
+    code: Option<i32>,
+    /// Standard output and standard error, as a terminal would interleave them.
+    text: String,
+}
+
+impl Output {
+    fn success(self) -> Result<String, Failed> {
+        if self.code == Some(0) {
+            Ok(self.text)
+        } else {
+            Err(format!("exit code {:?}\n{}", self.code, self.text).into())
+        }
+    }
+}
+
+fn run(command: &mut Command, input: &str) -> Output {
+    let (mut reader, writer) = std::io::pipe().unwrap();
+    command.env("NO_COLOR", "1").stdin(Stdio::piped()).stdout(writer.try_clone().unwrap()).stderr(writer);
+    let mut child = command.spawn().unwrap();
+    // The command holds the pipe open until it is given others.
+    command.stdout(Stdio::null()).stderr(Stdio::null());
+    child.stdin.take().unwrap().write_all(input.as_bytes()).unwrap();
+    let mut text = String::new();
+    reader.read_to_string(&mut text).unwrap();
+    Output { code: child.wait().unwrap().code(), text }
+}
