@@ -12,12 +12,14 @@ mod bulk;
 mod cast;
 mod index;
 mod isa;
+mod lanes;
 mod map;
 mod math;
 mod number;
 mod plane;
 mod pool;
 pub(crate) mod random;
+mod reduce;
 mod scratch;
 mod tiles;
 mod walk;
@@ -49,7 +51,7 @@ pub(crate) unsafe fn run(kernel: &Kernel) -> Result<Outcome> {
             Kernel::Scatter(scatter) => index::scatter(scatter)?,
             Kernel::Compact(compact) => index::compact(compact)?,
             // The kernels that combine many elements.
-            Kernel::Reduce(_) => unimplemented!("reduce"),
+            Kernel::Reduce(reduce) => reduce::run(reduce)?,
             Kernel::Rows(_) => unimplemented!("rows"),
             Kernel::Matmul(_) => unimplemented!("matmul"),
         }
