@@ -20,7 +20,9 @@ mod plane;
 mod pool;
 pub(crate) mod random;
 mod reduce;
+mod rows;
 mod scratch;
+mod sort;
 mod tiles;
 mod walk;
 #[cfg(target_arch = "x86_64")]
@@ -31,7 +33,7 @@ pub(crate) use isa::vectorized;
 pub(crate) use pool::{Stop, split};
 pub use pool::{num_threads, set_num_threads};
 
-use super::kernel::{Kernel, Outcome};
+use super::kernel::{Kernel, Outcome, RowOp};
 use crate::base::Result;
 
 /// Runs a kernel.
@@ -50,9 +52,11 @@ pub(crate) unsafe fn run(kernel: &Kernel) -> Result<Outcome> {
             Kernel::Gather(nest) => index::gather(nest)?,
             Kernel::Scatter(scatter) => index::scatter(scatter)?,
             Kernel::Compact(compact) => index::compact(compact)?,
-            // The kernels that combine many elements.
             Kernel::Reduce(reduce) => reduce::run(reduce)?,
-            Kernel::Rows(_) => unimplemented!("rows"),
+            Kernel::Rows(rows) => match rows.op {
+                RowOp::Sort { descending, keep } => sort::run(rows, descending, keep)?,
+                _ => rows::run(rows)?,
+            },
             Kernel::Matmul(_) => unimplemented!("matmul"),
         }
         Ok(Outcome::Done)
