@@ -6,7 +6,7 @@ use std::process::ExitCode;
 use clap::{CommandFactory, Parser, Subcommand};
 
 use super::settings::Settings;
-use super::{Status, run, terminal, test};
+use super::{Status, files, run, terminal, test};
 use crate::script::catalog::help;
 
 const EXAMPLES: &str = "\
@@ -37,6 +37,10 @@ pub(super) enum Command {
     /// Run one file on behalf of `tensh test`
     #[command(hide = true)]
     TestFile(test::worker::Options),
+    /// List a file's tensors, what they share, and what is stored twice or for nothing
+    Inspect(files::InspectOptions),
+    /// Show every difference between two files of tensors
+    Diff(files::DiffOptions),
     /// Show a function's signatures and an example, or print the whole reference as Markdown
     Reference {
         /// A function, a group, or a word to search for

@@ -4,6 +4,7 @@
 //! [`Status`]; it writes with [`terminal::print`].
 
 mod cli;
+mod files;
 mod memory;
 mod repl;
 mod run;
@@ -44,6 +45,8 @@ fn dispatch(Cli { settings, script, command }: Cli) -> Status {
         None => run::run(&script, &settings),
         Some(Command::Test(options)) => test::run(&options, &settings),
         Some(Command::TestFile(options)) => test::worker::run(options, &settings),
+        Some(Command::Inspect(options)) => files::inspect(&options, &settings),
+        Some(Command::Diff(options)) => Ok(files::diff(&options, &settings)),
         Some(Command::Reference { name, examples }) => cli::print_reference(name.as_deref(), examples),
         Some(Command::Completions { shell }) => cli::print_completions(shell),
     }

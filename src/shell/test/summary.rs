@@ -13,7 +13,7 @@ use super::{Selection, TOP_LEVEL};
 use crate::script::Report;
 use crate::script::diagnostic::escape_controls;
 use crate::shell::settings::Settings;
-use crate::shell::terminal::{self, BAD, FAINT, GOOD, NOTICE, paint};
+use crate::shell::terminal::{self, BAD, FAINT, GOOD, NOTICE, counted, paint};
 use crate::shell::{Status, stop};
 
 pub(super) struct Summary<'a> {
@@ -166,8 +166,4 @@ impl<'a> Summary<'a> {
         };
         Report::new("no_tests", message, Some(hint.into()))
     }
-}
-
-fn counted(count: usize, noun: &str) -> String {
-    format!("{count} {noun}{}", if count == 1 { "" } else { "s" })
 }
