@@ -20,6 +20,7 @@ pub mod autograd;
 mod backend;
 mod base;
 pub mod formats;
+pub mod inspect;
 mod layout;
 mod memory;
 mod ops;

@@ -30,7 +30,7 @@ impl Runs {
         Runs { start: layout.byte_range(itemsize).start as u64, len: bytes(len), axes }
     }
 
-    fn count(&self) -> u64 {
+    pub fn count(&self) -> u64 {
         self.axes.iter().map(|(size, _)| size).product()
     }
 

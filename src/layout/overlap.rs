@@ -120,7 +120,10 @@ pub(crate) fn shared_indices(a: Region, b: Region) -> Result<Option<(Dims, Dims)
     let Some((terms, target)) = sharing_equation(a, b) else { return Ok(None) };
     Ok(solve(terms, target)?.map(|solution| {
         let (in_a, in_b) = solution.split_at(a.0.ndim());
-        let from_end = b.0.sizes.iter().zip(in_b).map(|(&size, &x)| size - 1 - x as i64);
+        let from_end =
+            b.0.axes()
+                .zip(in_b)
+                .map(|((size, stride), &x)| if stride == 0 { 0 } else { size - 1 - x as i64 });
         (in_a.iter().map(|&x| x as i64).collect(), from_end.collect())
     }))
 }

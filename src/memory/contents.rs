@@ -116,6 +116,11 @@ impl Contents {
         self.pointer.mark_elements_written(layout, itemsize);
     }
 
+    /// Notes that some bytes of `range` may have been written.
+    pub fn mark_partly_written(&mut self, range: Range<usize>) {
+        self.pointer.mark_partly_written(range);
+    }
+
     pub fn is_pinned(&self) -> bool {
         self.pointer.heap().is_some_and(Heap::is_pinned)
     }

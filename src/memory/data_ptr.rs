@@ -46,6 +46,8 @@ pub struct DataPtr {
     owner: Owner,
     unfilled: Ranges,
     unwritten: Ranges,
+    /// Whether `unwritten` may list bytes that a scattered write has reached.
+    is_vague: bool,
     /// From here to the end of the block, bytes are still the zeros that the system supplied.
     pristine: usize,
     /// The device whose queued copy may still be using this host memory.
@@ -62,7 +64,17 @@ impl DataPtr {
     fn new(block: Block, nbytes: usize, device: Device, owner: Owner) -> DataPtr {
         let pristine = if block.zeroed { 0 } else { block.size };
         let (unfilled, unwritten) = Default::default();
-        DataPtr { block, nbytes, device, owner, unfilled, unwritten, pristine, in_flight: None }
+        DataPtr {
+            block,
+            nbytes,
+            device,
+            owner,
+            unfilled,
+            unwritten,
+            is_vague: false,
+            pristine,
+            in_flight: None,
+        }
     }
 
     /// Wraps outside memory. `deleter` receives `context` when the pointer is freed, and `name` identifies it.
@@ -176,6 +188,15 @@ impl DataPtr {
         self.unwritten.within(range)
     }
 
+    pub(super) fn is_never_written_exact(&self) -> bool {
+        !self.is_vague || self.unwritten.is_empty()
+    }
+
+    /// Notes that some bytes of `range` may have been written.
+    pub(super) fn mark_partly_written(&mut self, range: Range<usize>) {
+        self.is_vague |= self.unwritten.within(range).next().is_some();
+    }
+
     /// Changes the size to `nbytes` (not 0), keeping the first `keep` bytes. New memory comes from `heap`.
     pub(super) fn reallocate(&mut self, heap: &'static Heap, nbytes: usize, keep: usize) -> Result<()> {
         self.wait()?;
@@ -219,6 +240,7 @@ impl DataPtr {
         moved.pristine = moved.pristine.max(keep);
         moved.unfilled = std::mem::take(&mut self.unfilled);
         moved.unwritten = std::mem::take(&mut self.unwritten);
+        moved.is_vague = self.is_vague;
         if self.heap() == Some(heap) {
             // The caller carries this heap's charge over to the new block.
             self.nbytes = 0;
@@ -283,6 +305,8 @@ impl DataPtr {
             || self.unwritten.within(range.clone()).nth(1).is_some()
         {
             self.unwritten.remove(range);
+        } else {
+            self.mark_partly_written(range);
         }
     }
 
@@ -296,6 +320,8 @@ impl DataPtr {
             starts.for_each_offset(|at| {
                 self.note_written(at as usize * itemsize..(at + length) as usize * itemsize)
             });
+        } else {
+            self.is_vague = true;
         }
     }
 }

@@ -1,6 +1,6 @@
 //! Bounded records of what was done where, for diagnostics. They keep no tensor alive.
 
-use std::collections::VecDeque;
+use std::mem::discriminant;
 use std::ops::Range;
 
 use crate::base::{DType, Site};
@@ -32,16 +32,18 @@ pub enum Change {
 pub struct Event {
     /// The call.
     pub site: Site,
-    /// What it did; over all of its repeats, if any.
+    /// What it did. Of repeated writes, the bytes that hold them all; of other repeats, the latest.
     pub change: Change,
-    /// How many times in a row.
+    /// How many times this call did so.
     pub times: u64,
 }
 
-/// A storage's latest events.
+/// A storage's latest events, by the time of their last repeat.
 #[derive(Default)]
 pub(super) struct History {
-    pub events: VecDeque<Event>,
+    pub events: Vec<Event>,
+    /// How many have been dropped to make room.
+    pub forgotten: u64,
     /// Kept apart, so that later writes cannot push out the cause of a bounds error.
     pub last_shrink: Option<Event>,
 }
@@ -50,30 +52,34 @@ impl History {
     const CAPACITY: usize = 8;
 
     pub fn record(&mut self, site: Site, change: Change) {
-        if let Change::Resize { from, to } | Change::Replace { from, to } = change
-            && to < from
-        {
-            self.last_shrink = Some(Event { site, change: change.clone(), times: 1 });
-        }
-        if let Some(last) = self.events.back_mut().filter(|last| last.site == site) {
-            match (&mut last.change, &change) {
-                (Change::Write(old), Change::Write(new)) => {
-                    *old = old.start.min(new.start)..old.end.max(new.end)
-                }
-                (Change::Resize { to: old, .. }, Change::Resize { to: new, .. }) => *old = *new,
-                _ => return self.push(site, change),
+        match change {
+            Change::Write(ref bytes) if bytes.is_empty() => return,
+            Change::Resize { from, to } | Change::Replace { from, to } if to < from => {
+                self.last_shrink = Some(Event { site, change: change.clone(), times: 1 })
             }
-            last.times += 1;
-        } else {
-            self.push(site, change);
+            _ => {}
+        }
+        // A loop must not push out everything else, so a call's repeats share one event, which moves to the end.
+        let repeats =
+            |earlier: &Event| earlier.site == site && discriminant(&earlier.change) == discriminant(&change);
+        let Some(at) = self.events.iter().rposition(repeats) else { return self.push(site, change) };
+        let event = &mut self.events[at];
+        event.times += 1;
+        match (&mut event.change, change) {
+            (Change::Write(old), Change::Write(new)) => *old = old.start.min(new.start)..old.end.max(new.end),
+            (old, new) => *old = new,
+        }
+        if at + 1 < self.events.len() {
+            self.events[at..].rotate_left(1);
         }
     }
 
     fn push(&mut self, site: Site, change: Change) {
         if self.events.len() == Self::CAPACITY {
-            self.events.pop_front();
+            self.events.remove(0);
+            self.forgotten += 1;
         }
-        self.events.push_back(Event { site, change, times: 1 });
+        self.events.push(Event { site, change, times: 1 });
     }
 }
 

@@ -212,7 +212,17 @@ impl Storage {
         self.lock().history.iter().flat_map(|history| history.events.iter().cloned()).collect()
     }
 
-    /// The bytes that were never written. After thousands of scattered writes it may list some that were.
+    /// How many earlier events its [`history`](Self::history) has dropped.
+    pub fn forgotten_changes(&self) -> u64 {
+        self.lock().history.as_ref().map_or(0, |history| history.forgotten)
+    }
+
+    /// False once a write in thousands of pieces has gone among the never-written bytes.
+    pub fn is_never_written_exact(&self) -> bool {
+        self.lock().pointer.is_never_written_exact()
+    }
+
+    /// The bytes that were never written, and perhaps [more](Self::is_never_written_exact).
     pub fn never_written(&self) -> Vec<Range<usize>> {
         let contents = self.lock();
         contents.pointer.never_written(0..contents.nbytes).collect()
@@ -370,9 +380,14 @@ impl Storage {
         self.shared.tensors.fetch_sub(1, Relaxed);
     }
 
+    /// How many handles there are, counting one for each tensor and saved value on it.
+    pub(crate) fn handle_count(&self) -> usize {
+        Arc::strong_count(&self.shared)
+    }
+
     /// Whether nothing but this handle can reach the storage.
     pub(crate) fn is_only_handle(&self) -> bool {
-        Arc::strong_count(&self.shared) == 1
+        self.handle_count() == 1
     }
 
     #[inline]
@@ -389,6 +404,11 @@ impl Storage {
         let mut contents = self.lock();
         contents.watches.push(Arc::downgrade(watch));
         self.shared.watched.store(true, Relaxed);
+    }
+
+    /// Whether backward still needs some of its elements as they are.
+    pub(crate) fn is_watched(&self) -> bool {
+        !self.lock().watches.live().is_empty()
     }
 
     /// Whether the watched elements are as they were saved, as far as writes outside their counter go.

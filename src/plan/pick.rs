@@ -154,6 +154,8 @@ impl Pick {
                     + chosen.next().map_or(0, Scalar::to_i64) / table.dtype.size() as i64;
                 table.storage.lock().mark_elements_written(&block, table.dtype.size());
             });
+        } else {
+            table.storage.lock().mark_partly_written(table.byte_range());
         }
         Ok(())
     }

@@ -38,6 +38,7 @@ pub struct Host(Arc<Shared>);
 struct Shared {
     sources: Sources,
     has_file_access: AtomicBool,
+    has_color: AtomicBool,
     /// The latest raised problems, each with the tag of its map.
     problems: Mutex<VecDeque<(i32, Problem)>>,
     observer: OnceLock<Arc<dyn Observer>>,
@@ -64,6 +65,17 @@ impl Host {
     pub fn with_file_access(self) -> Host {
         self.0.has_file_access.store(true, Ordering::Relaxed);
         self
+    }
+
+    /// Whether what `explain`, `show`, `memory` and `describe` print has ANSI colours. By default it has none.
+    #[must_use]
+    pub fn with_color(self, color: bool) -> Host {
+        self.0.has_color.store(color, Ordering::Relaxed);
+        self
+    }
+
+    pub(super) fn has_color(&self) -> bool {
+        self.0.has_color.load(Ordering::Relaxed)
     }
 
     /// Adds tensh's types, functions, operators and limits to `engine`.

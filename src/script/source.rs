@@ -197,6 +197,11 @@ impl Sources {
         self.0.lock().get(&((site.0 >> 32) as u32)).cloned()
     }
 
+    /// Whether the site is in a script that some other host has compiled.
+    pub fn is_another_hosts(&self, site: Site) -> bool {
+        site.0 >> 32 != 0 && self.of_site(site).is_none()
+    }
+
     pub fn named(&self, rhai_name: Option<&str>) -> Option<Arc<Source>> {
         self.0.lock().get(&id_of(rhai_name)).cloned()
     }

@@ -35,7 +35,7 @@ pub(super) struct Options {
 
 /// A session whose scripts may use files, print to the terminal, and see `args`.
 pub(super) fn new_session(host: Host, args: &[String]) -> Session {
-    let mut session = Session::new(&host.with_file_access());
+    let mut session = Session::new(&host.with_file_access().with_color(terminal::has_color()));
     session.engine_mut().on_print(terminal::println).on_debug(|text, _, _| terminal::println(text));
     session.set("args", args.to_vec().into());
     session

@@ -275,6 +275,11 @@ impl Tensor {
         Arc::as_ptr(&self.0) as usize
     }
 
+    /// How many handles name it, counting one for each view of it.
+    pub(crate) fn handle_count(&self) -> usize {
+        Arc::strong_count(&self.0)
+    }
+
     pub(crate) fn downgrade(&self) -> WeakTensor {
         WeakTensor(Arc::downgrade(&self.0))
     }

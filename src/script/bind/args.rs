@@ -383,6 +383,12 @@ impl<'a> Args<'a> {
             .map_or_else(|| value::describe(value), |context| value::display(context.engine(), value))
     }
 
+    /// Prints as the script's `print` does.
+    pub fn print(&self, text: String) -> Result<()> {
+        let Some(context) = self.caller.context else { return Ok(()) };
+        context.call_native_fn("print", (text,)).map_err(|error| self.raise(error))
+    }
+
     /// An error for the body to return, in place of which the script gets `error`.
     pub fn raise(&self, error: Box<EvalAltResult>) -> Error {
         self.raised.set(Some(error));

@@ -23,6 +23,7 @@ mod copy;
 mod create;
 mod cuda;
 mod elementwise;
+mod explain;
 mod files;
 pub(crate) mod help;
 mod index;
@@ -73,6 +74,7 @@ const SECTIONS: &[(Group, Section)] = &[
     (Group::Allocators, allocators::add),
     (Group::Cuda, cuda::add),
     (Group::Files, files::add),
+    (Group::Explain, explain::add),
     (Group::Tests, testing::add),
     (Group::Tests, assertions::add),
 ];
