@@ -16,9 +16,9 @@ use rhai::{
 use super::Host;
 use super::bind::ScriptResult;
 use super::diagnostic::{self, Report};
-use super::source::Source;
+use super::source::{Source, site_of};
 use super::syntax::lint;
-use crate::base::{Code, Error};
+use crate::base::{Code, Error, Site};
 
 /// No script can spell it.
 const IN_SOURCE: &str = "in source";
@@ -85,12 +85,28 @@ fn run_in_source(context: &mut EvalContext, body: &[Expression], source: &Dynami
         context.eval_expression_tree(&body[0])
     };
     let source = std::mem::replace(&mut context.global_runtime_state_mut().source, outer);
-    result.map_err(|error| match source {
-        Some(source) if error.is_catchable() => {
-            EvalAltResult::ErrorInModule(source.into(), error, Position::NONE).into()
+    result.map_err(|error| leaving(source.as_deref().unwrap_or(""), error))
+}
+
+/// An interrupt or an overflow, with its innermost place. Rhai would move it to the outermost call.
+#[derive(Clone, Copy)]
+pub(super) struct Halt {
+    pub site: Site,
+    pub is_overflow: bool,
+}
+
+#[cold]
+fn leaving(source: &str, error: Box<EvalAltResult>) -> Box<EvalAltResult> {
+    let is_overflow = match &*error {
+        _ if error.is_catchable() => {
+            return EvalAltResult::ErrorInModule(source.into(), error, Position::NONE).into();
         }
-        _ => error,
-    })
+        EvalAltResult::ErrorStackOverflow(_) => true,
+        EvalAltResult::ErrorTerminated(token, _) if token.is_unit() => false,
+        _ => return error,
+    };
+    let halt = Halt { site: site_of(Some(source), error.position()), is_overflow };
+    EvalAltResult::ErrorTerminated(Dynamic::from(halt), Position::NONE).into()
 }
 
 /// Calling a closure appends the libraries and imports that it was made under, so recursion would double both.
@@ -196,7 +212,7 @@ impl ModuleResolver for Importer {
         path: &str,
         position: Position,
     ) -> ScriptResult<Shared<Module>> {
-        let site = super::source::site_of(importer, position);
+        let site = site_of(importer, position);
         let raise = |error| self.host.raise(diagnostic::Problem::from(error).at(site));
         let (key, source) = self.read(importer, path).map_err(raise)?;
         if let Some(module) =

@@ -1,7 +1,6 @@
-//! Sets a Rhai engine up: limits, constants, syntax, and the places where plain Rhai would give a wrong number.
+//! Sets a Rhai engine up: limits, constants, syntax and types.
 
 use std::cell::Cell;
-use std::cmp::Ordering;
 
 use rhai::{
     Dynamic, Engine, EvalAltResult, EvalContext, FuncRegistration, Module, OptimizationLevel, Position,
@@ -11,7 +10,7 @@ use rhai::{
 use super::bind::ScriptResult;
 use super::syntax::lint;
 use super::value::{self, Pointer};
-use super::{Host, ScriptTensor, compile, register, write_back};
+use super::{Host, ScriptTensor, builtins, compile, register, write_back};
 use crate::base::{DType, interrupt};
 use crate::layout::MemoryFormat;
 use crate::memory::{Heap, Storage};
@@ -47,7 +46,7 @@ pub(super) fn install(host: &Host, engine: &mut Engine) {
     add_type::<Storage>(&mut module, "Storage", value::describe_storage);
     add_type::<Pointer>(&mut module, "DataPtr", Pointer::describe);
     add_type::<&'static Heap>(&mut module, "Allocator", |heap| format!("allocator({:?})", heap.name()));
-    add_exact_comparisons(&mut module);
+    builtins::add(host, &mut module);
     register::install(host, engine, module);
 }
 
@@ -95,27 +94,5 @@ fn add_type<T: rhai::Variant + Clone>(module: &mut Module, name: &str, show: fn(
         FuncRegistration::new(function)
             .with_purity(true)
             .set_into_module(module, move |value: &mut T| show(value));
-    }
-}
-
-/// Stock Rhai compares floats with a tolerance, by which `1e-20 > 0.0` is false.
-fn add_exact_comparisons(module: &mut Module) {
-    use Ordering::*;
-    type Holds = fn(Option<Ordering>) -> bool;
-    let comparisons: [(&str, Holds); 6] = [
-        ("==", |order| order == Some(Equal)),
-        ("!=", |order| order != Some(Equal)),
-        ("<", |order| order == Some(Less)),
-        (">", |order| order == Some(Greater)),
-        ("<=", |order| order.is_some_and(Ordering::is_le)),
-        (">=", |order| order.is_some_and(Ordering::is_ge)),
-    ];
-    for (name, holds) in comparisons {
-        let new = || FuncRegistration::new(name);
-        new().set_into_module(module, move |a: f64, b: f64| holds(a.partial_cmp(&b)));
-        new().set_into_module(module, move |a: i64, b: f64| holds(value::compare_exactly(a, b)));
-        new().set_into_module(module, move |a: f64, b: i64| {
-            holds(value::compare_exactly(b, a).map(Ordering::reverse))
-        });
     }
 }

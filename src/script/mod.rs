@@ -2,7 +2,13 @@
 //!
 //! This layer converts values and places errors. What an operation means is decided below it.
 
+#![cfg_attr(
+    not(feature = "shell"),
+    allow(dead_code, unused_imports, reason = "help and test hooks serve the shell")
+)]
+
 pub(crate) mod bind;
+mod builtins;
 pub(crate) mod catalog;
 mod compare;
 mod compile;

@@ -39,7 +39,7 @@ fn in_order() -> Vec<&'static Entry> {
 fn example(entry: &Entry) -> String {
     match entry.example {
         (code, "()") => code.into(),
-        (code, value) => format!("{code}  // {value}"),
+        (code, value) => format!("{code}  // gives {value}"),
     }
 }
 

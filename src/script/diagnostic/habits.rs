@@ -29,6 +29,7 @@ const WORDS: [(&str, &str); 14] = [
 /// The Python habit that made the parser stop at lexeme `at`, if it was one.
 pub(super) fn explain(source: &Source, text: &Text, at: usize) -> Option<Finding> {
     floor_division_before(source, text, at)
+        .or_else(|| construct(text, at))
         .or_else(|| text.enclosing(at).and_then(|open| in_brackets(text, open)))
         .or_else(|| symbol(text, at))
         .or_else(|| word(text, at))
@@ -45,7 +46,8 @@ pub(crate) fn warnings(source: &Arc<Source>) -> Vec<Report> {
     };
     let lexemes = source.lexemes();
     let is_last = |at: usize| {
-        lexemes.get(at + 2).is_none() || source.text()[lexemes[at + 1].span.clone()].ends_with(';')
+        lexemes.get(at + 2).is_none_or(|next| next.kind == LexemeKind::Close)
+            || source.text()[lexemes[at + 1].span.clone()].ends_with(';')
     };
     let pairs = lexemes
         .windows(2)
@@ -66,8 +68,8 @@ fn floor_division(
     let divisor = text[comment.span.clone()].strip_prefix("//")?.trim();
     let ends_value = matches!(value.kind, LexemeKind::Name | LexemeKind::Number)
         || text[..value.span.end].ends_with([')', ']']);
-    let on_one_line = !text[value.span.end..comment.span.start].contains('\n');
-    (ends_value && on_one_line && is_code(divisor)).then(|| {
+    let is_spaced_as_operator = matches!(&text[value.span.end..comment.span.start], "" | " ");
+    (ends_value && is_spaced_as_operator && is_code(divisor)).then(|| {
         Finding::new(
             comment.span.clone(),
             "`//` starts a comment, so this does not divide",
@@ -86,6 +88,32 @@ fn floor_division_before(source: &Source, text: &Text, at: usize) -> Option<Find
     let is_code =
         |comment: &str| comment.ends_with([';', ')', ']', '{', '}']) || comment.parse::<f64>().is_ok();
     floor_division(source, value, comment, is_code)
+}
+
+/// Unpacking, comprehensions and conditional expressions.
+fn construct(text: &Text, at: usize) -> Option<Finding> {
+    let mut start = statement(text, at).start;
+    start += usize::from(text.word(start) == "let");
+    let open = usize::from(text.word(start) == "(");
+    let is_name_and_comma = |&at: &usize| text.kind(at) == Some(LexemeKind::Name) && text.word(at + 1) == ",";
+    let last = (start + open..).step_by(2).find(|at| !is_name_and_comma(at))?;
+    let (run, message, hint) = match text.word(at) {
+        _ if last > start + open && text.word(last + 1 + open) == "=" => (
+            start..last + 1 + open,
+            "Rhai cannot unpack a value",
+            "name the array or map, and read its parts: `parts[0]`, `best.values`",
+        ),
+        "for" if text.follows_value(at) && text.enclosing(at).is_some_and(|open| text.word(open) != "{") => (
+            at..at + 1,
+            "Rhai has no comprehensions",
+            "use `map` on an array: `t.unbind().map(|row| row.sum())`",
+        ),
+        "if" if text.follows_value(at) && !text.slice(at - 1..at + 1).contains('\n') => {
+            (at..at + 1, "Rhai has no `a if ready else b`", "write `if ready { a } else { b }`")
+        }
+        _ => return None,
+    };
+    Some(Finding::new(text.span(run), message, hint))
 }
 
 fn in_brackets(text: &Text, open: usize) -> Option<Finding> {
@@ -132,10 +160,7 @@ fn in_brackets(text: &Text, open: usize) -> Option<Finding> {
             ))
         }
         ("(", false) if parts.len() > 1 && text.word_before(open) != "for" => {
-            let hint = match text.word(close + 1) {
-                "=" => "name the array or map, and read its parts: `r[0]`, `r.values`".into(),
-                _ => format!("write an array: `[{}]`", list(&parts).join(", ")),
-            };
+            let hint = format!("write an array: `[{}]`", list(&parts).join(", "));
             Some(Finding::new(text.span(open..close + 1), "Rhai has no tuples", hint))
         }
         ("{", _) if text.word(open + 2) == ":" => Some(Finding::new(

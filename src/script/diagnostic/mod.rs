@@ -99,9 +99,10 @@ pub(super) struct Unwound<'a> {
 
 /// `source` is Rhai's name for the source in which the outermost layer is.
 pub(super) fn unwind<'a>(mut error: &'a EvalAltResult, mut source: Option<&'a str>) -> Unwound<'a> {
-    let mut callers = Vec::new();
+    let (mut callers, mut nearest) = (Vec::new(), Site::UNKNOWN);
     loop {
         let site = site_of(source, error.position());
+        nearest = if site.is_known() { site } else { nearest };
         match error {
             EvalAltResult::ErrorInFunctionCall(name, _, inner, _) => {
                 // Rhai wraps the error of a closure that `map` and its kin call twice.
@@ -119,7 +120,7 @@ pub(super) fn unwind<'a>(mut error: &'a EvalAltResult, mut source: Option<&'a st
                 callers.extend(site.is_known().then(|| Label { site, text: "imported here".into() }));
                 (error, source) = (inner, Some(name.as_str()));
             }
-            _ => return Unwound { error, site, callers },
+            _ => return Unwound { error, site: nearest, callers },
         }
     }
 }
@@ -162,25 +163,30 @@ pub(super) fn report(host: &Host, error: &EvalAltResult, outermost: Option<&Arc<
     let places: Vec<_> =
         primary.map(|location| (problem.site, location, caption)).into_iter().chain(others).collect();
     for (site, location, label) in &places {
-        let encloses = |(other, inner, _): &(Site, Location, String)| {
-            other != site
-                && Arc::ptr_eq(&inner.source, &location.source)
-                && contains(&location.span, &inner.span)
-        };
-        let location = if places.iter().any(encloses) { narrowed(location, *site) } else { location.clone() };
-        report.add_place(location, label.clone());
+        let others = places
+            .iter()
+            .filter(|(other, inner, _)| other != site && Arc::ptr_eq(&inner.source, &location.source));
+        report.add_place(narrowed(location, *site, others.map(|(_, inner, _)| &inner.span)), label.clone());
     }
     report
 }
 
-fn contains(outer: &Range<usize>, inner: &Range<usize>) -> bool {
-    outer.start <= inner.start && inner.end <= outer.end
-}
-
-/// Only the last step of a chain, or the operator, so that the underline leaves room for another inside it.
-fn narrowed(location: &Location, site: Site) -> Location {
+/// The expression, its last step, or only that step's name: the first whose underline leaves room for the others.
+fn narrowed<'a>(
+    location: &Location,
+    site: Site,
+    others: impl Iterator<Item = &'a Range<usize>> + Clone,
+) -> Location {
+    let leaves_room =
+        |span: &Range<usize>| !others.clone().any(|inner| span.start <= inner.start && inner.end <= span.end);
+    if leaves_room(&location.span) {
+        return location.clone();
+    }
     let text = text_of(&location.source);
-    let span = text.span(text.step(text.index_at(location.source.offset(site))));
+    let step = text.step(text.index_at(location.source.offset(site)));
+    let span = Some(text.span(step.clone()))
+        .filter(leaves_room)
+        .unwrap_or_else(|| text.span(step.start..step.start + 1));
     Location { source: location.source.clone(), span }
 }
 

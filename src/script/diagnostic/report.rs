@@ -117,15 +117,23 @@ impl Report {
     /// The picture for people, ending in a newline.
     pub fn render(&self, style: Style) -> String {
         let theme = if style.color { GraphicalTheme::unicode() } else { GraphicalTheme::unicode_nocolor() };
-        let handler =
-            GraphicalReportHandler::new_themed(theme).with_width(style.width).with_break_words(false);
-        let mut picture = String::new();
-        match handler.with_links(false).with_show_related_as_nested(true).render_report(&mut picture, self) {
-            Ok(()) => {
-                format!("{}: {}\n", if self.0.is_warning { "warning" } else { "error" }, picture.trim())
-            }
-            Err(fmt::Error) => format!("error: {}: {self}\n", self.code()),
+        let handler = GraphicalReportHandler::new_themed(theme)
+            .with_width(style.width)
+            .with_break_words(false)
+            .with_links(false);
+        let draw = |part: Part| {
+            let mut picture = String::new();
+            _ = handler.render_report(&mut picture, &part);
+            picture
+        };
+        // miette would nest the other sources below the hint. They read better in a row, with the hint last.
+        let last = self.pages().len().saturating_sub(1);
+        let mut picture = draw(Part { report: self, page: 0, has_hint: last == 0 });
+        for page in 1..=last {
+            let part = draw(Part { report: self, page, has_hint: page == last });
+            picture.extend(part.split_inclusive('\n').skip_while(|line| !line.contains('╭')));
         }
+        format!("{}: {}\n", if self.0.is_warning { "warning" } else { "error" }, picture.trim())
     }
 
     /// One line of JSON, for editors and CI. Lines and columns count characters from 1, and ends are exclusive.
@@ -245,5 +253,43 @@ impl Diagnostic for Page {
 
     fn labels(&self) -> Option<Box<dyn Iterator<Item = LabeledSpan> + '_>> {
         Some(Box::new(self.labels.iter().cloned()))
+    }
+}
+
+/// One page of a report, as miette draws it. Only the first has the message.
+#[derive(Debug)]
+struct Part<'a> {
+    report: &'a Report,
+    page: usize,
+    has_hint: bool,
+}
+
+impl fmt::Display for Part<'_> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        if self.page == 0 { self.report.fmt(f) } else { Ok(()) }
+    }
+}
+
+impl std::error::Error for Part<'_> {}
+
+impl Diagnostic for Part<'_> {
+    fn code(&self) -> Option<Box<dyn fmt::Display + '_>> {
+        Diagnostic::code(self.report)
+    }
+
+    fn severity(&self) -> Option<Severity> {
+        self.report.severity()
+    }
+
+    fn help(&self) -> Option<Box<dyn fmt::Display + '_>> {
+        self.report.help().filter(|_| self.has_hint)
+    }
+
+    fn source_code(&self) -> Option<&dyn SourceCode> {
+        self.report.pages().get(self.page)?.source_code()
+    }
+
+    fn labels(&self) -> Option<Box<dyn Iterator<Item = LabeledSpan> + '_>> {
+        self.report.pages().get(self.page)?.labels()
     }
 }

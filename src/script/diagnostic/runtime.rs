@@ -7,6 +7,7 @@ use super::{Problem, Unwound, names};
 use crate::base::Code;
 use crate::script::Host;
 use crate::script::catalog::Skip;
+use crate::script::compile::Halt;
 use crate::script::engine::MAX_CALL_DEPTH;
 use crate::script::source::Source;
 use crate::script::value::describe;
@@ -18,7 +19,14 @@ pub(super) fn plain_type(name: &str) -> &str {
         "f64" => "float",
         "Fn" => "closure",
         _ if name.contains("ImmutableString") => "string",
-        _ => name,
+        _ if name.ends_with("ScriptTensor") => "Tensor",
+        _ if name.ends_with("::Pointer") => "DataPtr",
+        _ if name.ends_with("::Heap") => "Allocator",
+        _ if name.contains("Vec<rhai") => "array",
+        _ if name.contains("BTreeMap<") => "map",
+        _ if name.contains("Range") => "range",
+        _ if name.ends_with("FnPtr") => "closure",
+        _ => name.rsplit("::").next().unwrap_or(name),
     }
 }
 
@@ -46,8 +54,8 @@ pub(in crate::script) fn problem_of(host: &Host, unwound: &Unwound, source: Opti
             _ => in_rhai_words("unknown_property", "check the value before the `.`"),
         },
         ErrorMismatchDataType(wanted, got, _) | ErrorMismatchOutputType(wanted, got, _) => {
-            let hint = match (wanted.as_str(), got.as_str()) {
-                ("bool", "Tensor") => "a condition needs a plain bool: `(t > 0).item()`, `(t > 0).all().item()` or `.any().item()`",
+            let hint = match (plain_type(wanted), plain_type(got)) {
+                ("bool", "Tensor") => "a condition needs a plain bool: `(t > 0).item()`, `(t > 0).all().item()` or `.any().item()`;\n`&` and `|` join tensors",
                 ("bool", _) => "a condition needs a plain bool: compare it, as in `n != 0`",
                 (_, "Tensor") => "`t.item()` gives the number in a tensor of one element",
                 _ => "`to_int()`, `to_float()` and `to_string()` convert plain values",
@@ -69,17 +77,26 @@ pub(in crate::script) fn problem_of(host: &Host, unwound: &Unwound, source: Opti
             in_rhai_words("read_only", "declare it with `let`; a constant tensor can still be changed by methods such as `add_`")
         }
         ErrorUnboundThis(_) => in_rhai_words("unknown_variable", "`this` exists only in a `fn` that is called as a method"),
-        ErrorStackOverflow(_) => Problem::new(Code::Limit.name(), format!("calls are nested more than {MAX_CALL_DEPTH} deep"))
-            .with_hint("the recursion may have no end; if it has one, write it as a loop"),
+        ErrorStackOverflow(_) => halted(true),
         ErrorTooManyOperations(_) | ErrorTooManyVariables(_) | ErrorTooManyModules(_) | ErrorDataTooLarge(..) => {
             in_rhai_words(Code::Limit.name(), "the program that runs this script has set that limit")
         }
+        ErrorTerminated(token, _) if let Some(halt) = token.read_lock::<Halt>() => halted(halt.is_overflow).at(halt.site),
         ErrorTerminated(reason, _) => match reason.read_lock::<Skip>() {
             Some(skip) => Problem::new("skipped", format!("skipped: {}", skip.0)).with_hint("`skip` ends a test under `tensh test`"),
-            None => Problem::new(Code::Interrupted.name(), "interrupted").with_caption("stopped here"),
+            None => halted(false),
         },
         ErrorParsing(error, _) => Problem::new(SYNTAX, as_clause(&error.to_string())).with_hint("the text given to `eval` does not parse"),
         _ => Problem::new("script", as_clause(&unwound.error.to_string())).with_hint("Rhai raised this error"),
+    }
+}
+
+fn halted(is_overflow: bool) -> Problem {
+    match is_overflow {
+        true => Problem::new(Code::Limit.name(), "calls are nested too deep").with_hint(format!(
+            "the most is {MAX_CALL_DEPTH}; if this recursion has an end, write it as a loop"
+        )),
+        false => Problem::new(Code::Interrupted.name(), "interrupted").with_caption("stopped here"),
     }
 }
 
