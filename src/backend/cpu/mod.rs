@@ -15,6 +15,7 @@ mod isa;
 mod lanes;
 mod map;
 mod math;
+mod matmul;
 mod number;
 mod plane;
 mod pool;
@@ -57,7 +58,7 @@ pub(crate) unsafe fn run(kernel: &Kernel) -> Result<Outcome> {
                 RowOp::Sort { descending, keep } => sort::run(rows, descending, keep)?,
                 _ => rows::run(rows)?,
             },
-            Kernel::Matmul(_) => unimplemented!("matmul"),
+            Kernel::Matmul(matmul) => matmul::run(matmul)?,
         }
         Ok(Outcome::Done)
     }

@@ -1,0 +1,268 @@
+//! The innermost loops of a product, on blocks that are in the cache and in the dtype that is computed in.
+//!
+//! The arithmetic that an output gets does not depend on where in a block it lies.
+
+#[cfg(target_arch = "x86_64")]
+use super::super::isa::Isa;
+use super::super::number::{Number, load, store};
+use super::super::plane::Plane;
+use super::super::walk::{offset, pieces};
+use super::vector::{Array, Vector};
+use crate::base::DType;
+
+/// The rows of a tile.
+pub const TILE_ROWS: usize = 6;
+
+/// `c = a @ b`, or `c += a @ b`, where `a` is `m` by `k` and has dense rows, and `b` is `k` by `n`.
+#[derive(Clone, Copy)]
+pub struct Block {
+    pub c: Plane,
+    pub a: Plane,
+    pub b: Plane,
+    /// Bytes from one [panel](Loops::panel) of `b` to the next.
+    pub next_panel: isize,
+    pub m: usize,
+    pub k: usize,
+    pub n: usize,
+    pub accumulate: bool,
+}
+
+/// The loops for one dtype on this processor. Their callers promise that a block's memory is valid.
+pub struct Loops {
+    pub dtype: DType,
+    pub lanes: usize,
+    /// The columns of a tile.
+    pub panel: usize,
+    /// Adds up multiples of the rows of `b`. They, and those of `c`, are dense.
+    pub tiles: unsafe fn(&Block),
+    /// Takes inner products with the columns of `b`, which are dense.
+    pub dots: unsafe fn(&Block),
+    /// As `dots`, for one row and one column.
+    pub dot: unsafe fn(&Block),
+}
+
+impl Loops {
+    /// Those that multiply elements of `dtype`. Small integers wrap alike in `int32`.
+    #[inline]
+    pub fn of(dtype: DType) -> &'static Loops {
+        #[cfg(target_arch = "x86_64")]
+        {
+            use std::arch::x86_64::{__m256, __m256d, __m512, __m512d};
+            match (dtype.widened(), Isa::best()) {
+                (DType::F32, Isa::Avx512) => return Loops::with::<__m512>(),
+                (DType::F64, Isa::Avx512) => return Loops::with::<__m512d>(),
+                (DType::F32, Isa::Avx2) => return Loops::with::<__m256>(),
+                (DType::F64, Isa::Avx2) => return Loops::with::<__m256d>(),
+                _ => {}
+            }
+        }
+        match dtype.widened() {
+            DType::F32 => Loops::with::<Array<f32, 8>>(),
+            DType::F64 => Loops::with::<Array<f64, 4>>(),
+            DType::I64 => Loops::with::<Array<i64, 8>>(),
+            _ => Loops::with::<Array<i32, 16>>(),
+        }
+    }
+
+    fn with<V: Vector>() -> &'static Loops {
+        &const {
+            Loops {
+                dtype: V::Item::DTYPE,
+                lanes: V::LANES,
+                panel: V::LANES * V::WIDTH,
+                tiles: tiles::<V>,
+                dots: dots::<V>,
+                dot: dot::<V>,
+            }
+        }
+    }
+}
+
+unsafe fn tiles<V: Vector>(block: &Block) {
+    let mut row = 0;
+    while row < block.m {
+        // SAFETY: the caller's promise.
+        row += unsafe {
+            match block.m - row {
+                8 => strip::<V, 4>(block, row),
+                TILE_ROWS.. => strip::<V, TILE_ROWS>(block, row),
+                4.. => strip::<V, 4>(block, row),
+                2.. => strip::<V, 2>(block, row),
+                _ => strip::<V, 1>(block, row),
+            }
+        };
+    }
+}
+
+/// Computes `ROWS` rows of the block, and says how many that is.
+unsafe fn strip<V: Vector, const ROWS: usize>(block: &Block, row: usize) -> usize {
+    // SAFETY: the caller's promise.
+    unsafe {
+        V::compiled(
+            #[inline(always)]
+            || {
+                let (a, mut b) = (block.a.at(row, 0), block.b);
+                for (column, columns) in pieces(block.n, V::LANES * V::WIDTH) {
+                    let c = block.c.at(row, column);
+                    match columns.div_ceil(V::LANES) {
+                        4 if const { V::WIDTH == 4 } => tile::<V, ROWS, 4>(block, [c, a, b], columns),
+                        3 if const { V::WIDTH == 4 } => tile::<V, ROWS, 3>(block, [c, a, b], columns),
+                        2 => tile::<V, ROWS, 2>(block, [c, a, b], columns),
+                        _ => tile::<V, ROWS, 1>(block, [c, a, b], columns),
+                    }
+                    b.address = offset(b.address, 1, block.next_panel);
+                }
+            },
+        );
+    }
+    ROWS
+}
+
+#[inline(always)]
+unsafe fn tile<V: Vector, const ROWS: usize, const WIDTH: usize>(
+    block: &Block,
+    [c, a, b]: [Plane; 3],
+    columns: usize,
+) {
+    let (bytes, last) = (size_of::<V>(), WIDTH - 1);
+    // SAFETY: the caller's promise. The mask keeps the last vector of each row within the block.
+    unsafe {
+        let mask = V::first(columns - last * V::LANES);
+        let mut sums = [[V::splat(Number::ZERO); WIDTH]; ROWS];
+        for step in 0..block.k {
+            let mut line = [V::load_some(b.row(step) + last * bytes, mask); WIDTH];
+            for (at, vector) in line[..last].iter_mut().enumerate() {
+                *vector = V::load(b.row(step) + at * bytes);
+            }
+            for (row, sums) in sums.iter_mut().enumerate() {
+                let factor = V::splat(load(a.row(row), step));
+                for (sum, vector) in sums.iter_mut().zip(line) {
+                    *sum = factor.times_plus(vector, *sum);
+                }
+            }
+        }
+        for (row, sums) in sums.into_iter().enumerate() {
+            for (at, sum) in sums.into_iter().enumerate() {
+                let address = c.row(row) + at * bytes;
+                if at < last || columns == WIDTH * V::LANES {
+                    if block.accumulate { sum.plus(V::load(address)) } else { sum }.store(address);
+                } else {
+                    if block.accumulate { sum.plus(V::load_some(address, mask)) } else { sum }
+                        .store_some(address, mask);
+                }
+            }
+        }
+    }
+}
+
+unsafe fn dots<V: Vector>(block: &Block) {
+    for column in (0..block.n).step_by(4) {
+        let mut row = 0;
+        while row < block.m {
+            // SAFETY: the caller's promise.
+            row += unsafe {
+                match block.m - row {
+                    1 => four_dots::<V, 1>(block, row, column),
+                    2 | 4 => four_dots::<V, 2>(block, row, column),
+                    _ => four_dots::<V, 3>(block, row, column),
+                }
+            };
+        }
+    }
+}
+
+/// Computes up to four columns of `ROWS` rows, and says how many rows that is.
+unsafe fn four_dots<V: Vector, const ROWS: usize>(block: &Block, row: usize, column: usize) -> usize {
+    // SAFETY: the caller's promise. Past the last column, that one is read again.
+    unsafe {
+        V::compiled(
+            #[inline(always)]
+            || {
+                let rows: [usize; ROWS] = std::array::from_fn(|at| block.a.row(row + at));
+                let columns: [usize; 4] =
+                    std::array::from_fn(|at| block.b.at(0, (column + at).min(block.n - 1)).address);
+                let mut sums = [[V::splat(Number::ZERO); ROWS]; 4];
+                let (whole, rest) = (block.k / V::LANES, block.k % V::LANES);
+                for step in 0..whole {
+                    add_products(
+                        &mut sums,
+                        rows,
+                        columns,
+                        #[inline(always)]
+                        |line| V::load(line + step * size_of::<V>()),
+                    );
+                }
+                if rest > 0 {
+                    let mask = V::first(rest);
+                    add_products(
+                        &mut sums,
+                        rows,
+                        columns,
+                        #[inline(always)]
+                        |line| V::load_some(line + whole * size_of::<V>(), mask),
+                    );
+                }
+                for (across, sums) in sums.into_iter().enumerate() {
+                    for (down, sum) in sums.into_iter().enumerate() {
+                        if column + across < block.n {
+                            put(block, row + down, column + across, sum.sum());
+                        }
+                    }
+                }
+            },
+        );
+    }
+    ROWS
+}
+
+#[inline(always)]
+unsafe fn add_products<V: Vector, const ROWS: usize>(
+    sums: &mut [[V; ROWS]; 4],
+    rows: [usize; ROWS],
+    columns: [usize; 4],
+    read: impl Fn(usize) -> V,
+) {
+    let mut factors = [read(rows[0]); ROWS];
+    for row in 1..ROWS {
+        factors[row] = read(rows[row]);
+    }
+    for (sums, column) in sums.iter_mut().zip(columns) {
+        let vector = read(column);
+        for (sum, factor) in sums.iter_mut().zip(factors) {
+            // SAFETY: the caller's promise.
+            *sum = unsafe { factor.times_plus(vector, *sum) };
+        }
+    }
+}
+
+unsafe fn dot<V: Vector>(block: &Block) {
+    // SAFETY: the caller's promise.
+    unsafe {
+        V::compiled(
+            #[inline(always)]
+            || {
+                let (a, b, whole) = (block.a.address, block.b.address, block.k / (4 * V::LANES));
+                let mut sums = [V::splat(Number::ZERO); 4];
+                for step in 0..whole {
+                    for (at, sum) in sums.iter_mut().enumerate() {
+                        let at = (4 * step + at) * size_of::<V>();
+                        *sum = V::load(a + at).times_plus(V::load(b + at), *sum);
+                    }
+                }
+                let mut sum = sums[0].plus(sums[1]).plus(sums[2].plus(sums[3]));
+                for (start, len) in pieces(block.k % (4 * V::LANES), V::LANES) {
+                    let (at, mask) = ((whole * 4 * V::LANES + start) * size_of::<V::Item>(), V::first(len));
+                    sum = V::load_some(a + at, mask).times_plus(V::load_some(b + at, mask), sum);
+                }
+                put(block, 0, 0, sum.sum());
+            },
+        );
+    }
+}
+
+#[inline(always)]
+unsafe fn put<T: Number>(block: &Block, row: usize, column: usize, sum: T) {
+    let address = block.c.at(row, column).address;
+    // SAFETY: the caller's promise.
+    unsafe { store(address, 0, if block.accumulate { sum.plus(load(address, 0)) } else { sum }) }
+}
