@@ -10,7 +10,7 @@ use rhai::{
 use super::bind::ScriptResult;
 use super::syntax::lint;
 use super::value::{self, Pointer};
-use super::{Host, ScriptTensor, builtins, compile, register, write_back};
+use super::{Host, ScriptTensor, builtins, compile, register, stack, write_back};
 use crate::base::{DType, interrupt};
 use crate::layout::MemoryFormat;
 use crate::memory::{Heap, Storage};
@@ -31,8 +31,8 @@ pub(super) fn install(host: &Host, engine: &mut Engine) {
     engine
         .set_max_call_levels(MAX_CALL_DEPTH)
         .set_max_expr_depths(MAX_NESTING, MAX_NESTING)
-        // `Full` would run a call with constant arguments only once.
-        .set_optimization_level(OptimizationLevel::Simple)
+        // The optimizer turns `b = b + 1` into `b += 1`, which would change a tensor that others hold.
+        .set_optimization_level(OptimizationLevel::None)
         // Fast operators would bypass the exact comparisons, and copy a tensor's handle for each use.
         .set_fast_operators(false)
         .on_progress(|_| interrupt::is_requested().then_some(Dynamic::UNIT));
@@ -58,7 +58,11 @@ pub(crate) fn constant_names() -> impl Iterator<Item = &'static str> + Clone {
 
 /// Constants of a global module cannot be captured by closures. These can, and a script can shadow them.
 fn resolve_constant(name: &str, index: usize, context: EvalContext) -> ScriptResult<Option<Dynamic>> {
-    if context.namespaces().len() > MAX_LIBRARIES {
+    // Rhai does not limit recursion through `eval`, which cannot do without a variable.
+    if context.namespaces().len() > MAX_LIBRARIES
+        || stack::is_low()
+        || context.call_level() > 2 * MAX_CALL_DEPTH
+    {
         return Err(EvalAltResult::ErrorStackOverflow(Position::NONE).into());
     }
     if index > 0 {

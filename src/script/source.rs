@@ -115,6 +115,12 @@ impl Source {
         self.text[line.clone()].char_indices().nth(column).map_or(line.end, |(at, _)| line.start + at)
     }
 
+    /// The site of a byte.
+    pub(super) fn site_at(&self, offset: usize) -> Site {
+        let (line, column) = self.line_and_column(offset);
+        site_of(Some(&self.rhai_name()), Position::new(line as u16, column as u16))
+    }
+
     /// Refuses a text in which two places would have the same position.
     pub(super) fn check_length(&self) -> Result<()> {
         if self.text.len() <= MAX_LINES {

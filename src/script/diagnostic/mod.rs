@@ -92,7 +92,10 @@ pub(super) fn locate(source: Arc<Source>, site: Site) -> Location {
 /// An error without the layers that calls and imports have put around it.
 pub(super) struct Unwound<'a> {
     pub error: &'a EvalAltResult,
+    /// The innermost place that is known.
     pub site: Site,
+    /// Rhai's name for the source that the error is in.
+    source: Option<&'a str>,
     /// The calls and imports, outermost first.
     callers: Vec<Label>,
 }
@@ -112,7 +115,7 @@ pub(super) fn unwind<'a>(mut error: &'a EvalAltResult, mut source: Option<&'a st
                 }
                 // Positions in the text given to `eval` mean nothing in the script.
                 if name == "eval" {
-                    return Unwound { error: inner.unwrap_inner(), site, callers };
+                    return Unwound { error: inner.unwrap_inner(), site, source, callers };
                 }
                 error = inner;
             }
@@ -120,7 +123,7 @@ pub(super) fn unwind<'a>(mut error: &'a EvalAltResult, mut source: Option<&'a st
                 callers.extend(site.is_known().then(|| Label { site, text: "imported here".into() }));
                 (error, source) = (inner, Some(name.as_str()));
             }
-            _ => return Unwound { error, site: nearest, callers },
+            _ => return Unwound { error, site: nearest, source, callers },
         }
     }
 }
@@ -136,7 +139,7 @@ pub(super) fn report(host: &Host, error: &EvalAltResult, outermost: Option<&Arc<
     }
     let source_of =
         |site: Site| host.sources().of_site(site).or(outermost.filter(|_| site.is_known()).cloned());
-    let mut problem = problem_of(host, &unwound, source_of(unwound.site).as_deref());
+    let mut problem = problem_of(host, &unwound, host.sources().named(unwound.source).as_deref());
     if !problem.site.is_known() {
         problem.site = unwound.site;
     }

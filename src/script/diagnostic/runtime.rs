@@ -3,8 +3,8 @@
 use rhai::{Dynamic, EvalAltResult};
 
 use super::parse::SYNTAX;
-use super::{Problem, Unwound, names};
-use crate::base::Code;
+use super::{Problem, Unwound, names, text_of};
+use crate::base::{Code, Site};
 use crate::script::Host;
 use crate::script::catalog::Skip;
 use crate::script::compile::Halt;
@@ -70,9 +70,9 @@ pub(in crate::script) fn problem_of(host: &Host, unwound: &Unwound, source: Opti
             in_rhai_words("bounds", "indices start at 0, and negative ones count from the end")
         }
         ErrorArithmetic(..) => in_rhai_words("arithmetic", "plain integers have 64 bits, and neither wrap nor divide by zero"),
-        ErrorDataRace(..) => Problem::new("data_race", "a closure uses the variable that its method chain starts with").with_hint(
-            "start the chain with a call, as in `unbind(t).map(|row| row + t[0])`, or split it into two statements",
-        ),
+        ErrorDataRace(..) => Problem::new("data_race", "a closure uses the variable that its method chain starts with")
+            .with_hint("start the chain with a call, as in `unbind(t).map(|row| row + t[0])`, or split it into two statements")
+            .at(source.and_then(captured_receiver).unwrap_or_default()),
         ErrorAssignmentToConstant(..) | ErrorNonPureMethodCallOnConstant(..) => {
             in_rhai_words("read_only", "declare it with `let`; a constant tensor can still be changed by methods such as `add_`")
         }
@@ -86,9 +86,25 @@ pub(in crate::script) fn problem_of(host: &Host, unwound: &Unwound, source: Opti
             Some(skip) => Problem::new("skipped", format!("skipped: {}", skip.0)).with_hint("`skip` ends a test under `tensh test`"),
             None => halted(false),
         },
-        ErrorParsing(error, _) => Problem::new(SYNTAX, as_clause(&error.to_string())).with_hint("the text given to `eval` does not parse"),
+        ErrorParsing(error, _) => Problem::new(SYNTAX, as_clause(&error.to_string())).with_hint("Rhai cannot parse the text given to `eval` or `Fn`"),
         _ => Problem::new("script", as_clause(&unwound.error.to_string())).with_hint("Rhai raised this error"),
     }
+}
+
+/// The first method whose closure names the variable that starts its chain. Rhai gives that error no position.
+fn captured_receiver(source: &Source) -> Option<Site> {
+    let text = text_of(source);
+    let is_method = |&name: &usize| text.word_before(name) == "." && text.word(name + 1) == "(";
+    let captures = |&name: &usize| {
+        let start = text.chain_start(name - 1);
+        let in_closure =
+            (name + 2..text.closing(name + 1)).skip_while(|&at| !matches!(text.word(at), "|" | "||"));
+        text.word(start + 1) != "(" && in_closure.map(|at| text.word(at)).any(|word| word == text.word(start))
+    };
+    (0..text.len())
+        .filter(is_method)
+        .find(captures)
+        .map(|name| source.site_at(text.span(name..name + 1).start))
 }
 
 fn halted(is_overflow: bool) -> Problem {
