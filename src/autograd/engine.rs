@@ -3,6 +3,7 @@
 
 use std::collections::{BTreeMap, HashSet};
 use std::sync::Arc;
+use std::sync::atomic::Ordering::Relaxed;
 
 use super::no_grad;
 use super::views::{Canvas, add_part, add_whole};
@@ -119,6 +120,7 @@ impl Pass {
             })?;
             if !retain_graph && matches!(*rule, Some(Rule::Formula { single_use: true, .. })) {
                 *rule = None;
+                node.freed_at.store(Site::current().0, Relaxed);
             }
         }
         Ok(())
@@ -192,8 +194,9 @@ impl Pass {
 
 fn freed_error(node: &Node) -> Error {
     Error::new(Code::Autograd, format!("an earlier backward has freed what {} saved", node.name))
-        .with_label(node.site, "this saved values for backward")
-        .with_label(Site::current(), "this needs them a second time")
+        .with_label(node.site, "1. this saved values for backward")
+        .with_label(Site(node.freed_at.load(Relaxed)), "2. this used and freed them")
+        .with_label(Site::current(), "3. this needs them again")
         .with_hint("pass `#{ retain_graph: true }` to the earlier call, or compute the result again")
 }
 
@@ -251,7 +254,7 @@ impl Deposit {
         if let Some(existing) = leaf.grad() {
             let data = existing.snapshot()?;
             data.check_bounds()?;
-            data.check_no_internal_overlap()?;
+            data.check_no_internal_overlap().map_err(|error| existing.blame_overlap(error))?;
             check_same_device([&data, &grad])?;
             if data.sizes() != grad.sizes() {
                 return Err(reshaped_error(data.sizes(), grad.sizes()));

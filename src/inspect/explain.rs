@@ -65,8 +65,7 @@ impl Inspector<'_> {
                 (lineage.forgotten() > causes.len()).then(|| vec![Ink::Faint.on(format!("… {gap}"))]),
             );
         }
-        // `set_` onto another storage is both the root and the first step.
-        rows.extend(lineage.steps().filter(|step| step.site != lineage.root).map(step_row));
+        rows.extend(lineage.steps().map(step_row));
         table(rows, &[])
     }
 

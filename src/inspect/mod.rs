@@ -1,7 +1,7 @@
 //! Answers to "what is in memory, and how did it get there?", as text and as pictures.
 //!
 //! Looking changes nothing: no tensor is made, no version moves, and never-written bytes stay so. Only
-//! [`Inspector::describe`] takes time that grows with a tensor's size.
+//! [`Inspector::describe`] and [`Baseline`] take time that grows with a tensor's size.
 //!
 //! ```
 //! use tensh::Tensor;
@@ -15,6 +15,7 @@
 //! # Ok::<(), tensh::Error>(())
 //! ```
 
+mod baseline;
 mod describe;
 mod explain;
 mod holders;
@@ -25,6 +26,7 @@ mod statistics;
 mod text;
 mod walk;
 
+pub use baseline::Baseline;
 pub use picture::Subject;
 
 use crate::base::Site;

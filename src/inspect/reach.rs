@@ -4,12 +4,10 @@ use std::ops::Range;
 
 use super::text::bytes;
 use crate::base::Result;
+pub(crate) use crate::layout::coverage::shared;
 use crate::layout::coverage::{self, Runs};
 use crate::layout::overlap::Region;
 use crate::plan::Strided;
-
-/// The most runs that one count visits.
-const EFFORT: u64 = 1 << 17;
 
 pub fn region(data: &Strided) -> Region<'_> {
     (&data.layout, data.dtype.size())
@@ -21,19 +19,7 @@ pub fn runs(data: &Strided) -> Runs {
 
 /// The bytes that at least one of them reaches.
 pub fn total(all: &[Runs]) -> Result<Option<u64>> {
-    coverage::reached(all, EFFORT)
-}
-
-/// The bytes that both reach.
-pub fn shared(a: &Runs, b: &Runs) -> Result<Option<u64>> {
-    let (fewer, more) = if a.count() <= b.count() { (a, b) } else { (b, a) };
-    if fewer.count() == 1
-        && let Some(count) = more.within(fewer.span())
-    {
-        return Ok(Some(count));
-    }
-    let counts = [total(&[a.clone()])?, total(&[b.clone()])?, total(&[a.clone(), b.clone()])?];
-    Ok(if let [Some(a), Some(b), Some(either)] = counts { Some(a + b - either) } else { None })
+    coverage::reached(all, coverage::QUICK)
 }
 
 pub fn wide(range: Range<usize>) -> Range<u64> {

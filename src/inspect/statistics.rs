@@ -4,8 +4,6 @@ use super::walk::{BLOCK, Walk};
 use crate::backend::cpu::vectorized;
 use crate::base::values::{NonFinite, decode, exact};
 use crate::base::{Dims, Result};
-use crate::layout::Layout;
-use crate::layout::overlap::shared_indices;
 use crate::plan::Strided;
 
 /// Independent sums, so that the compiler can keep them in vectors.
@@ -79,10 +77,7 @@ impl Statistics {
             }
         })?;
         for (example, offset) in statistics.examples.iter_mut().zip(offsets) {
-            if let Some(offset) = offset {
-                let cell = Layout::from_axes([], offset);
-                *example = shared_indices((&data.layout, 1), (&cell, 1))?.map(|(index, _)| index);
-            }
+            *example = offset.map(|offset| data.layout.index_at(offset)).transpose()?;
         }
         if least <= greatest {
             let bars = match dtype.is_float() {

@@ -51,6 +51,15 @@ impl<'a> Walk<'a> {
         Ok(Walk { data, layout, repeats: repeats as u64, weights })
     }
 
+    /// A bound on the bytes of all blocks together.
+    pub fn most_bytes(&self) -> usize {
+        if self.repeats == 0 {
+            0
+        } else {
+            (self.layout.numel() as usize).saturating_mul(self.data.dtype.size())
+        }
+    }
+
     pub fn visit(&self, visit: &mut dyn FnMut(Block)) -> Result<()> {
         if self.repeats == 0 { Ok(()) } else { self.visit_part(self.layout.clone(), visit) }
     }

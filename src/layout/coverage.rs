@@ -12,6 +12,8 @@ use crate::base::{Result, interrupt};
 
 /// The most runs that are sorted for the layouts whose dimensions interleave.
 pub(crate) const MAX_SORTED: u64 = 1 << 22;
+/// An effort that nobody waits for.
+pub(crate) const QUICK: u64 = 1 << 17;
 
 /// The bytes that a layout reaches, as equally long runs.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -30,7 +32,7 @@ impl Runs {
         Runs { start: layout.byte_range(itemsize).start as u64, len: bytes(len), axes }
     }
 
-    pub fn count(&self) -> u64 {
+    fn count(&self) -> u64 {
         self.axes.iter().map(|(size, _)| size).product()
     }
 
@@ -95,6 +97,17 @@ pub(crate) fn reached(all: &[Runs], effort: u64) -> Result<Option<u64>> {
     }
 }
 
+/// The bytes that both reach; none if they cannot be counted quickly.
+pub(crate) fn shared(a: &Runs, b: &Runs) -> Result<Option<u64>> {
+    let (fewer, more) = if a.count() <= b.count() { (a, b) } else { (b, a) };
+    if let (1, Some(count)) = (fewer.count(), more.within(fewer.span())) {
+        return Ok(Some(count));
+    }
+    let both = [a.clone(), b.clone()];
+    let counts = [reached(&both[..1], QUICK)?, reached(&both[1..], QUICK)?, reached(&both, QUICK)?];
+    Ok(if let [Some(a), Some(b), Some(either)] = counts { Some(a + b - either) } else { None })
+}
+
 /// Merges the runs by their starts. A layout whose runs do not ascend enters with all of them at once.
 fn merged(all: &[&Runs], effort: u64) -> Result<Option<u64>> {
     let (mut queue, mut sorted, mut work) = (BinaryHeap::new(), 0_u64, 0_u64);
@@ -151,6 +164,9 @@ mod tests {
             let (a, b) = ((&first, 1 << (round % 3)), (&second, 1 << (round / 3 % 3)));
             let both = reached(&[Runs::of(a), Runs::of(b)], 1000).unwrap();
             assert_eq!(both, Some(bytes(a).union(&bytes(b)).count() as u64), "{a:?} {b:?}");
+
+            let common = shared(&Runs::of(a), &Runs::of(b)).unwrap();
+            assert_eq!(common, Some(bytes(a).intersection(&bytes(b)).count() as u64), "{a:?} {b:?}");
 
             let range = round % 97..round % 97 + round % 53;
             let inside = bytes(a).range(range.start as i64..range.end as i64).count() as u64;

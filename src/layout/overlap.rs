@@ -64,6 +64,11 @@ impl Layout {
         Ok(self.colliding_indices()?.is_some())
     }
 
+    /// The index of an element that lies at `offset`, which some element does.
+    pub(crate) fn index_at(&self, offset: i64) -> Result<Dims> {
+        Ok(shared_indices((self, 1), (&Layout::from_axes([], offset), 1))?.unwrap_or_default().0)
+    }
+
     /// Two different indices with one address.
     pub(crate) fn colliding_indices(&self) -> Result<Option<(Dims, Dims)>> {
         if self.numel() == 0 {
@@ -126,6 +131,23 @@ pub(crate) fn shared_indices(a: Region, b: Region) -> Result<Option<(Dims, Dims)
                 .map(|((size, stride), &x)| if stride == 0 { 0 } else { size - 1 - x as i64 });
         (in_a.iter().map(|&x| x as i64).collect(), from_end.collect())
     }))
+}
+
+/// As [`shared_indices`], but two that differ if they readily can, since an element that meets its own
+/// counterpart is no trouble for an elementwise write.
+pub(crate) fn clashing_indices(a: Region, b: Region) -> Result<Option<(Dims, Dims)>> {
+    let pair = shared_indices(a, b)?;
+    let Some((same, _)) = pair.as_ref().filter(|(i, j)| i == j) else { return Ok(pair) };
+    for (dim, &at) in same.iter().enumerate() {
+        for (start, length) in [(at + 1, b.0.sizes[dim] - at - 1), (0, at)] {
+            let (here, elsewhere) = (a.0.narrowed(dim, at, 1), b.0.narrowed(dim, start, length));
+            if let Some((mut i, mut j)) = shared_indices((&here, a.1), (&elsewhere, b.1))? {
+                (i[dim], j[dim]) = (at, j[dim] + start);
+                return Ok(Some((i, j)));
+            }
+        }
+    }
+    Ok(pair)
 }
 
 /// Largest step first, with each term absorbed by a smaller one that leaves no gaps between its steps.
@@ -263,7 +285,9 @@ pub(super) mod tests {
             let (a, b) = ((&first, 1 << (round % 4)), (&second, 1 << (round / 4 % 4)));
             let shared = !bytes(a).is_disjoint(&bytes(b));
             assert_eq!(shares_bytes(a, b).unwrap(), shared, "{a:?} {b:?}");
-            if let Some((i, j)) = shared_indices(a, b).unwrap() {
+            for (i, j) in
+                [shared_indices(a, b), clashing_indices(a, b)].into_iter().filter_map(Result::unwrap)
+            {
                 assert!(
                     !bytes((&element(&first, &i), a.1)).is_disjoint(&bytes((&element(&second, &j), b.1)))
                 );

@@ -7,7 +7,7 @@ use super::history::History;
 use super::weak_list::WeakList;
 use super::{Change, DataPtr, Heap, Watch};
 use crate::backend::{self, Place};
-use crate::base::{Code, DType, Device, Error, Result, Site, fail, human_bytes};
+use crate::base::{Code, DType, Device, Error, Result, Site, fail};
 use crate::layout::Layout;
 
 pub(crate) struct Contents {
@@ -62,20 +62,25 @@ impl Contents {
 
     #[cold]
     fn bounds_error(&self, needed: usize, made: Site) -> Error {
-        let message =
-            format!("this tensor needs {needed} bytes of its storage, which has only {}", self.nbytes);
+        let present = if self.nbytes == 0 { "is empty".into() } else { format!("has only {}", self.nbytes) };
+        let message = format!("this tensor needs {needed} bytes of its storage, which {present}");
         let mut error = Error::new(Code::StorageBounds, message).with_label(made, "the tensor was made here");
-        if let Some(shrink) = self.history.as_ref().and_then(|history| history.last_shrink.as_ref())
-            && let Change::Resize { from, to } | Change::Replace { from, to } = shrink.change
-        {
-            error = error.with_label(
-                shrink.site,
-                format!("its storage shrank here, from {} to {}", human_bytes(from), human_bytes(to)),
+        let mut hint = format!("`storage().resize_({needed})` makes room for it");
+        if let Some(shrink) = self.history.as_ref().and_then(|history| history.shrink_below(needed)) {
+            let what = match shrink.change {
+                Change::Replace { to: 0, .. } => "this took its storage's memory away".into(),
+                Change::Replace { from, to } => format!("this replaced its storage's {from} bytes with {to}"),
+                Change::Resize { from, to } => format!("this shrank its storage from {from} to {to} bytes"),
+                Change::Write(_) => String::new(),
+            };
+            error = error.with_label(shrink.site, what);
+            hint = format!(
+                "it works again after `storage().resize_({needed})`, but the bytes that were cut off come back as zero"
             );
         }
         error
             .with_label(Site::current(), format!("used here, with {} of {needed} bytes present", self.nbytes))
-            .with_hint(format!("it works again after `storage().resize_({needed})`; the bytes that were cut off come back as zero"))
+            .with_hint(hint)
     }
 
     /// Makes `range` safe to use, and returns its address. Unless `overwriting` all of it, it is initialised.

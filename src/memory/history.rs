@@ -1,10 +1,12 @@
 //! Bounded records of what was done where, for diagnostics. They keep no tensor alive.
 
+use std::fmt;
 use std::mem::discriminant;
 use std::ops::Range;
 
 use crate::base::{DType, Site};
 use crate::layout::Layout;
+use crate::layout::overlap::Region;
 
 /// What happened to a storage.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -45,7 +47,7 @@ pub(super) struct History {
     /// How many have been dropped to make room.
     pub forgotten: u64,
     /// Kept apart, so that later writes cannot push out the cause of a bounds error.
-    pub last_shrink: Option<Event>,
+    last_shrink: Option<Event>,
 }
 
 impl History {
@@ -72,6 +74,12 @@ impl History {
         if at + 1 < self.events.len() {
             self.events[at..].rotate_left(1);
         }
+    }
+
+    /// The latest event that left fewer than `needed` bytes where there had been enough, or else the latest shrink.
+    pub fn shrink_below(&self, needed: usize) -> Option<&Event> {
+        let crosses = |event: &&Event| matches!(event.change, Change::Resize { from, to } | Change::Replace { from, to } if to < needed && needed <= from);
+        self.last_shrink.iter().chain(self.events.iter().rev()).find(crosses).or(self.last_shrink.as_ref())
     }
 
     fn push(&mut self, site: Site, change: Change) {
@@ -106,16 +114,50 @@ impl Step {
     }
 }
 
+/// The call as the subject of a sentence.
+impl fmt::Display for Step {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        if self.name().starts_with('[') {
+            f.write_str("this subscript")
+        } else {
+            write!(f, "`{}`", self.name())
+        }
+    }
+}
+
+/// Two neighbouring dimensions that cannot merge, told by their strides.
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+struct Seam(u32);
+
+impl Seam {
+    fn between(outer_stride: i64, inner_stride: i64) -> Seam {
+        let mixed =
+            (outer_stride as u64).wrapping_mul(0x9e37_79b9_7f4a_7c15).wrapping_add(inner_stride as u64);
+        Seam((mixed ^ mixed >> 32) as u32)
+    }
+
+    #[inline]
+    fn all(layout: &Layout) -> impl Iterator<Item = Seam> + '_ {
+        let mut outer = None;
+        layout.axes().filter(|&(size, _)| size > 1).filter_map(move |(size, stride)| {
+            let outer = outer.replace(stride).filter(|&outer| outer != size.wrapping_mul(stride))?;
+            Some(Seam::between(outer, stride))
+        })
+    }
+}
+
 /// The calls that led from a new tensor to an alias of it. It has a fixed size, so only the latest are kept.
 #[derive(Clone, Debug, Default)]
 pub struct Lineage {
     /// Where the first tensor of the chain was made.
     pub root: Site,
-    /// The call after which the tensor was no longer contiguous.
+    /// The call after which the tensor was no longer contiguous. None if it is, or never was.
     pub scattered_by: Option<Step>,
-    /// The first call that may have given two elements one address.
+    /// The call that may have given two elements one address. None if none have one, or some always had.
     pub repeated_by: Option<Step>,
     latest: [Option<Step>; 4],
+    /// For each of `latest`, the innermost seams that it brought about.
+    seams: [[Seam; 2]; 4],
     depth: usize,
 }
 
@@ -124,19 +166,33 @@ impl Lineage {
         Lineage { root, ..Lineage::default() }
     }
 
-    /// Adds the call that gave `layout`.
+    /// Adds the call that turned the layout `from` into `to`.
     #[inline]
-    pub(crate) fn push(&mut self, step: Step, layout: &Layout) {
-        self.latest[self.depth % self.latest.len()] = Some(step);
+    pub(crate) fn push(&mut self, step: Step, from: &Layout, to: &Layout) {
+        let at = self.depth % self.latest.len();
+        (self.latest[at], self.seams[at]) = (Some(step), Default::default());
         self.depth += 1;
-        if layout.is_contiguous() {
+        if to.is_contiguous() {
             (self.scattered_by, self.repeated_by) = (None, None);
-        } else {
-            self.scattered_by.get_or_insert(step);
-            if self.repeated_by.is_none() && layout.may_overlap() {
-                self.repeated_by = Some(step);
-            }
+            return;
         }
+        let was_contiguous = self.scattered_by.is_none() && from.is_contiguous();
+        if was_contiguous {
+            self.scattered_by = Some(step);
+        }
+        if self.repeated_by.is_none() && to.may_overlap() && !from.may_overlap() {
+            self.repeated_by = Some(step);
+        }
+        for seam in Seam::all(to).filter(|&seam| was_contiguous || Seam::all(from).all(|old| old != seam)) {
+            self.seams[at] = [seam, self.seams[at][0]];
+        }
+    }
+
+    /// The call that kept two dimensions with these strides from merging. None if they never could.
+    pub(crate) fn cause_of_seam(&self, outer_stride: i64, inner_stride: i64) -> Option<Step> {
+        let seam = Seam::between(outer_stride, inner_stride);
+        let mut kept = (self.forgotten()..self.depth).rev().map(|depth| depth % self.latest.len());
+        kept.find(|&at| self.seams[at].contains(&seam)).map_or(self.scattered_by, |at| self.latest[at])
     }
 
     /// The latest calls, oldest first.
@@ -157,4 +213,10 @@ pub(crate) struct Write {
     pub layout: Layout,
     pub dtype: DType,
     pub lineage: Lineage,
+}
+
+impl Write {
+    pub fn region(&self) -> Region<'_> {
+        (&self.layout, self.dtype.size())
+    }
 }

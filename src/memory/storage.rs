@@ -414,7 +414,7 @@ impl Storage {
     /// Whether the watched elements are as they were saved, as far as writes outside their counter go.
     /// `None` if they are no longer all there.
     pub(crate) fn is_intact(&self, watch: &Watch) -> Result<Option<bool>> {
-        let Some(saved) = watch.fingerprint.get() else { return Ok(Some(true)) };
+        let Some((saved, _)) = watch.fingerprint.get() else { return Ok(Some(true)) };
         Ok(self.lock().fingerprint(watch)?.map(|now| Some(now) == *saved))
     }
 
@@ -438,9 +438,7 @@ impl Storage {
             let mut contents = self.lock();
             contents.record(Change::Write(range()));
             if let Some(write) = write {
-                contents.watches.retain(|watch| {
-                    watch.counter != counter || watch.counted_write.set(Box::new(write.clone())).is_err()
-                });
+                contents.watches.retain(|watch| watch.counter != counter || watch.note(&write));
                 self.shared.watched.store(!contents.watches.is_empty(), Relaxed);
             }
         }

@@ -5,11 +5,13 @@
 
 use std::sync::OnceLock;
 
+use parking_lot::Mutex;
 use xxhash_rust::xxh3::Xxh3Default;
 
 use super::{Contents, Write};
 use crate::base::{DType, Result, Site};
 use crate::layout::Layout;
+use crate::layout::overlap::{Region, shares_bytes};
 
 /// Saved elements of one storage.
 pub(crate) struct Watch {
@@ -17,15 +19,47 @@ pub(crate) struct Watch {
     pub dtype: DType,
     /// Identifies the saved tensor's version counter.
     pub counter: usize,
-    /// The elements as they were saved, taken before the first write that bypassed the counter.
-    pub(super) fingerprint: OnceLock<Option<u128>>,
-    /// The first write that did bump the counter.
-    pub counted_write: OnceLock<Box<Write>>,
+    /// The elements as they were saved, taken before the first write that bypassed the counter, and its site.
+    pub(super) fingerprint: OnceLock<(Option<u128>, Site)>,
+    /// Of the writes that did bump the counter: the first to reach the elements or else the very first, and
+    /// how many missed them.
+    counted: Mutex<(Option<Box<Write>>, u64)>,
 }
 
 impl Watch {
+    /// After so many writes beside the elements, a watch stops looking, so that a long loop stays linear.
+    const MAX_MISSES: u64 = 16;
+
     pub fn new(layout: Layout, dtype: DType, counter: usize) -> Watch {
-        Watch { layout, dtype, counter, fingerprint: OnceLock::new(), counted_write: OnceLock::new() }
+        Watch { layout, dtype, counter, fingerprint: OnceLock::new(), counted: Mutex::default() }
+    }
+
+    pub fn region(&self) -> Region<'_> {
+        (&self.layout, self.dtype.size())
+    }
+
+    pub fn is_touched_by(&self, write: &Write) -> bool {
+        shares_bytes(write.region(), self.region()).unwrap_or(true)
+    }
+
+    /// Takes note of a write that bumped the counter, and says whether later ones are still of interest.
+    pub(super) fn note(&self, write: &Write) -> bool {
+        let (is_touched, (noted, misses)) = (self.is_touched_by(write), &mut *self.counted.lock());
+        if is_touched || noted.is_none() {
+            *noted = Some(Box::new(write.clone()));
+        }
+        *misses += u64::from(!is_touched);
+        !is_touched && *misses < Self::MAX_MISSES
+    }
+
+    /// The write to blame for a new version, and the count of writes that are known to have missed the elements.
+    pub fn counted_write(&self) -> (Option<Box<Write>>, u64) {
+        self.counted.lock().clone()
+    }
+
+    /// Where the storage was first changed behind the counter.
+    pub fn first_bypass(&self) -> Site {
+        self.fingerprint.get().map_or(Site::UNKNOWN, |&(_, site)| site)
     }
 }
 
@@ -57,7 +91,7 @@ impl Contents {
     pub(super) fn secure_watches(&mut self, counter: Option<usize>) -> Result<()> {
         for watch in self.watches.live().iter().filter(|watch| Some(watch.counter) != counter) {
             let fingerprint = self.fingerprint(watch)?;
-            watch.fingerprint.get_or_init(|| fingerprint);
+            watch.fingerprint.get_or_init(|| (fingerprint, Site::current()));
         }
         self.watches.retain(|watch| watch.fingerprint.get().is_none());
         Ok(())

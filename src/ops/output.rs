@@ -66,7 +66,7 @@ impl Tensor {
             check_resizable(&data, result.sizes())?;
         }
         data.check_bounds()?;
-        data.check_no_internal_overlap()?;
+        data.check_no_internal_overlap().map_err(|error| self.blame_overlap(error))?;
         inputs.iter().try_for_each(|input| check_disjoint(&data, &input.snapshot()?))
     }
 

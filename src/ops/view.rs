@@ -59,23 +59,23 @@ impl Tensor {
         let mut error = Error::new(
             Code::Shape,
             format!(
-                "shape {:?} with strides {:?} cannot be viewed as {sizes:?}",
+                "shape {:?} with strides {:?} cannot be viewed as {sizes:?}: dimensions {outer} and {inner} cannot merge",
                 layout.sizes(),
                 layout.strides()
             ),
         );
-        if let Some(step) = self.lineage().scattered_by {
-            error = error.with_label(step.site, format!("`{}` made it non-contiguous", step.name()));
-        }
         let [(_, found), (size, stride)] =
             [outer, inner].map(|dim| layout.axes().nth(dim).unwrap_or_default());
-        let why = format!(
-            "dimensions {outer} and {inner} cannot merge: their strides are {found} and {stride}, and merging needs {} and {stride}",
-            size.saturating_mul(stride)
-        );
+        let lineage = self.lineage();
+        error = match lineage.cause_of_seam(found, stride) {
+            Some(step) => {
+                error.with_label(step.site, format!("{step} made the layout in which they cannot merge"))
+            }
+            None => error.with_label(lineage.root, "it was made here, already not contiguous"),
+        };
         error
-            .with_label(Site::current(), why)
-            .with_hint("`reshape` would copy the elements, and the result would no longer be an alias")
+            .with_label(Site::current(), format!("merging dimensions {outer} and {inner} needs strides {} and {stride}, not {found} and {stride}", size.saturating_mul(stride)))
+            .with_hint("`reshape` would copy the elements; writes to that copy would not reach this tensor")
     }
 
     /// The same bytes as elements of another dtype. It has no gradient.

@@ -6,7 +6,7 @@ use smallvec::SmallVec;
 use super::Strided;
 use crate::backend::kernel::{Kernel, Outcome};
 use crate::base::{Code, Device, Error, Result, Site, fail};
-use crate::layout::overlap::{shared_indices, shares_bytes};
+use crate::layout::overlap::{clashing_indices, shares_bytes};
 use crate::memory::{Contents, Storage};
 
 /// How a kernel uses one of its tensors.
@@ -144,22 +144,30 @@ pub(crate) fn check_disjoint(out: &Strided, input: &Strided) -> Result<()> {
     if out.storage != input.storage || !shares_bytes(written, read)? {
         return Ok(());
     }
-    let (to, from) = shared_indices(written, read)?.unwrap_or_default();
+    let (to, from) = clashing_indices(written, read)?.unwrap_or_default();
     let message =
-        format!("the destination's element {:?} shares memory with an input's element {:?}", &*to, &*from);
+        format!("the destination's element {:?} and an input's element {:?} share memory", &*to, &*from);
     let describe = |role: &str, part: &Strided| {
+        let layout = &part.layout;
         format!(
             "the {role}: shape {:?}, strides {:?}, offset {}",
-            part.sizes(),
-            part.layout.strides(),
-            part.layout.offset
+            layout.sizes(),
+            layout.strides(),
+            layout.offset
         )
     };
-    Err(Error::new(Code::Overlap, message)
-        .with_label(out.made, describe("destination", out))
-        .with_label(input.made, describe("input", input))
-        .with_label(Site::current(), "this would overwrite values that it still has to read")
-        .with_hint("the result would depend on the order of the writes; `clone()` the input first"))
+    let mut error = Error::new(Code::Overlap, message)
+        .with_hint("the result would depend on the order of the writes; `clone()` the input first");
+    if out.made == input.made && out.layout == input.layout {
+        error = error.with_label(out.made, describe("destination and an input", out));
+    } else {
+        error = error
+            .with_label(out.made, describe("destination", out))
+            .with_label(input.made, describe("input", input));
+    }
+    // An assignment to a subscript makes its own destination, and one label there is enough.
+    let call = Some(Site::current()).filter(|&site| site != out.made).unwrap_or_default();
+    Err(error.with_label(call, "this would overwrite values that it still has to read"))
 }
 
 impl Strided {

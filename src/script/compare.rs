@@ -79,18 +79,6 @@ fn unravel(position: usize, shape: &[i64]) -> Vec<i64> {
     index
 }
 
-/// Describes how the elements of one tensor changed, if they did.
-pub(super) fn changed_elements(shape: &[i64], before: &[Scalar], after: &[Scalar]) -> Option<String> {
-    let (count, at, _) = mismatches(after, before, (0.0, 0.0))?;
-    Some(format!(
-        "{count} of {} elements differ; {:?} was {} and is {}",
-        before.len(),
-        unravel(at, shape),
-        before[at],
-        after[at]
-    ))
-}
-
 fn tensor_difference(got: &Tensor, want: &Tensor, rule: Rule) -> Result<Option<Difference>> {
     if got.shape() != want.shape() || got.dtype() != want.dtype() || got.is_defined() != want.is_defined() {
         let message = format!("got {}, but want {}", describe_tensor(got), describe_tensor(want));

@@ -26,6 +26,8 @@ pub(crate) struct Node {
     pub through: Option<Box<Geometry>>,
     /// `None` once backward has freed what it saved.
     pub rule: Mutex<Option<Rule>>,
+    /// The [`Site`] of the backward call that did so.
+    pub freed_at: AtomicU64,
     /// The output, if it is to keep its gradient.
     pub retained: Mutex<WeakTensor>,
 }
@@ -85,6 +87,7 @@ impl Node {
             inputs,
             through,
             rule: Mutex::new(Some(rule)),
+            freed_at: AtomicU64::new(0),
             retained: Mutex::default(),
         })
     }

@@ -15,7 +15,7 @@ use parking_lot::Mutex;
 use tracking::Tracking;
 pub(crate) use tracking::ViewOrigin;
 
-use crate::base::{Code, DType, Result, Scalar, Site, fail};
+use crate::base::{Code, DType, Error, Result, Scalar, Site, fail};
 use crate::layout::Layout;
 use crate::memory::{Lineage, Step, Storage, ViewKind, Write};
 use crate::plan::Strided;
@@ -172,7 +172,7 @@ impl Tensor {
         crate::layout::check_sizes(&layout.sizes)?;
         let mut lineage = source.lineage.clone();
         if site.is_known() {
-            lineage.push(Step { site, kind }, &layout);
+            lineage.push(Step { site, kind }, &source.data.layout, &layout);
         }
         let data = Strided { storage: source.data.storage.borrow(), dtype, layout, made: site };
         let (tracking, base) = match sharing {
@@ -205,11 +205,11 @@ impl Tensor {
         data.made = site;
         let mut state = self.0.state.lock();
         let moved = state.data.storage != storage;
+        let State { data: old, lineage, .. } = &mut *state;
         if moved {
-            state.lineage = Lineage::starting_at(site);
-        }
-        if site.is_known() {
-            state.lineage.push(Step { site, kind }, &data.layout);
+            *lineage = Lineage::starting_at(site);
+        } else if site.is_known() {
+            lineage.push(Step { site, kind }, &old.layout, &data.layout);
         }
         let former = std::mem::replace(&mut state.data, data);
         drop(state);
@@ -229,12 +229,7 @@ impl Tensor {
     pub(crate) fn write<R>(&self, data: &Strided, write: impl FnOnce() -> Result<R>) -> Result<R> {
         let counter = self.counter();
         data.storage.before_write(counter)?;
-        let result = write().map_err(|error| match self.lineage().repeated_by {
-            Some(step) if error.code() == Code::Overlap && error.labels().is_empty() => error
-                .with_label(step.site, format!("`{}` made elements share memory", step.name()))
-                .with_label(Site::current(), "this would write to that memory more than once"),
-            _ => error,
-        })?;
+        let result = write().map_err(|error| self.blame_overlap(error))?;
         self.bump_version();
         let record = || Write {
             site: Site::current(),
@@ -244,6 +239,20 @@ impl Tensor {
         };
         data.storage.after_write(counter, || data.byte_range(), record);
         Ok(result)
+    }
+
+    /// Adds the places to an error which says that this destination's elements share memory.
+    #[cold]
+    pub(crate) fn blame_overlap(&self, error: Error) -> Error {
+        if error.code() != Code::Overlap || !error.labels().is_empty() || !self.layout().may_overlap() {
+            return error;
+        }
+        let lineage = self.lineage();
+        match lineage.repeated_by {
+            Some(step) => error.with_label(step.site, format!("{step} made elements share memory")),
+            None => error.with_label(lineage.root, "it was made here, with elements that share memory"),
+        }
+        .with_label(Site::current(), "this would write to that memory more than once")
     }
 
     #[inline]

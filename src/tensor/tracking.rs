@@ -44,19 +44,26 @@ impl Tracking {
 }
 
 fn restricted_view_error((origin, step): (ViewOrigin, Step), what: &str) -> Error {
-    let (why, label, hint) = match origin {
+    let (subject, label, hint) = match origin {
         ViewOrigin::NoGrad => (
-            "a view made under `no_grad`",
-            format!("`{}` made the view here, under `no_grad`", step.name()),
+            "a view made under `no_grad`".into(),
+            format!("{step} made the view, under `no_grad`"),
             "make the view and the write both inside `no_grad`, or both outside it",
         ),
         _ => (
-            "one of several views that a function returned",
-            format!("`{}` returned several views here", step.name()),
-            "take the piece with a subscript or `narrow`, or use an out-of-place operation",
+            format!("a view from {step}"),
+            format!("{step} returned it as one of several views"),
+            match step.name() {
+                "unbind" => {
+                    "`for row in t` calls `unbind` too; take each row as `t[i]`, or use an out-of-place operation"
+                }
+                _ => "take the piece with a subscript or `narrow`, or use an out-of-place operation",
+            },
         ),
     };
-    Error::new(Code::Autograd, format!("{why} cannot be {what}")).with_label(step.site, label).with_hint(hint)
+    Error::new(Code::Autograd, format!("{subject} cannot be {what}"))
+        .with_label(step.site, label)
+        .with_hint(hint)
 }
 
 impl Tensor {
@@ -97,13 +104,11 @@ impl Tensor {
             return Ok(node);
         };
         if let Some(restricted) = restricted {
-            let error = restricted_view_error(
-                restricted,
-                "used with gradients once it or its base has been changed in place",
-            );
+            let error =
+                restricted_view_error(restricted, "differentiated after an in-place change to its base");
             return Err(error
-                .with_label(self.last_changed_at(), "changed here")
-                .with_label(Site::current(), "used here"));
+                .with_label(self.last_changed_at(), "this changed the base in place")
+                .with_label(Site::current(), "this uses the view afterwards"));
         }
         let geometry = Geometry { source: base.layout(), view: self.layout() };
         let node = Node::new(
@@ -236,10 +241,10 @@ impl Tensor {
                     Code::Autograd,
                     format!("{subject} that requires a gradient cannot be changed in place"),
                 )
-                .with_label(required.unwrap_or_default(), "it began to require a gradient here")
+                .with_label(required.unwrap_or_default(), "this made it a leaf that requires a gradient")
                 .with_hint("update parameters inside `no_grad(|| { ... })`, or write to a `clone()`");
                 if !candidate.is_same(self) {
-                    error = error.with_label(self.made_at(), "the view was made here");
+                    error = error.with_label(self.made_at(), "this made a view of the leaf");
                 }
                 return refused(error);
             }

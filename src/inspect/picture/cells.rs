@@ -7,7 +7,6 @@ use crate::base::values::exact;
 use crate::base::{Result, Scalar};
 use crate::inspect::text::rounded;
 use crate::layout::Layout;
-use crate::layout::overlap::shared_indices;
 
 impl Scene {
     /// `window` holds every member.
@@ -71,7 +70,7 @@ impl Scene {
 
 /// As in `1,2`.
 fn index_at(layout: &Layout, offset: i64) -> Result<String> {
-    let (index, _) = shared_indices((layout, 1), (&Layout::from_axes([], offset), 1))?.unwrap_or_default();
+    let index = layout.index_at(offset)?;
     Ok(if index.is_empty() {
         "[]".into()
     } else {

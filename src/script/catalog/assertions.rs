@@ -3,7 +3,6 @@
 use rhai::Dynamic;
 
 use super::Catalog;
-use super::storage::storage_of;
 use crate::base::{Code, Error, Label, Result, fail};
 use crate::script::bind::Args;
 use crate::script::compare::{self, Difference, Rule};
@@ -98,45 +97,6 @@ pub(super) fn add(c: &mut Catalog) {
         ("assert_throws(|| ones(6).view(4), \"shape\").code", "\"shape\""),
     )
     .form("body: closure, code: string = ()", check_throws);
-
-    const EITHER: &str = "input: tensor|storage, other: tensor|storage";
-    c.add(
-        "assert_alias",
-        "Holds when both are on one storage.",
-        ("let t = ones(4); assert_alias(t, t[2..])", "()"),
-    )
-    .form(EITHER, |a| {
-        let storages = [storage_of(a, 0), storage_of(a, 1)];
-        let mut problem = assertion(
-            "these are on different storages",
-            "`clone`, `reshape`, `contiguous`, `to` and advanced subscripts can copy",
-        );
-        let origins = storages.iter().zip(["first", "second"]);
-        problem.labels.extend(origins.map(|(storage, which)| {
-            label(storage.made_at(), format!("the {which} one's storage was made here"))
-        }));
-        holds(a, Some(problem).filter(|_| !storages[0].is_alias_of(&storages[1])))
-    });
-    c.add(
-        "assert_no_alias",
-        "Holds when they are on different storages.",
-        ("let t = ones(4); assert_no_alias(t, t.clone())", "()"),
-    )
-    .form(EITHER, |a| {
-        let storage = storage_of(a, 0);
-        let mut problem = assertion(
-            "these are on the same storage",
-            "`clone()` gives a tensor its own; `shares_memory` asks about bytes",
-        );
-        problem.labels.push(label(storage.made_at(), "that storage was made here"));
-        holds(a, Some(problem).filter(|_| storage.is_alias_of(&storage_of(a, 1))))
-    });
-    c.add(
-        "assert_unchanged",
-        "Holds when the closure leaves the tensor's layout, storage and elements as they were. Returns its value.",
-        ("let t = ones(2); assert_unchanged(t, || t.clone().add_(1).sum().item())", "4"),
-    )
-    .form("input: tensor, body: closure", check_unchanged);
 }
 
 fn label(site: crate::base::Site, text: impl Into<String>) -> Label {
@@ -221,28 +181,4 @@ fn check_throws(a: &Args) -> Result<Dynamic> {
         }
         _ => Ok(record([("code", code), ("message", &message)])),
     }
-}
-
-fn check_unchanged(a: &Args) -> Result<Dynamic> {
-    let tensor = a.tensor(0);
-    let (layout, storage, elements) = (layout_of(tensor), tensor.storage(), tensor.scalars()?);
-    let earlier = storage.history();
-    let value = a.call(1)?;
-    let change = if layout_of(tensor) != layout {
-        Some(format!("it was {layout}, and is {}", layout_of(tensor)))
-    } else if tensor.storage() != storage {
-        Some("it is on another storage".into())
-    } else if tensor.check_usable().is_err() {
-        Some("its storage has shrunk from under it".into())
-    } else {
-        compare::changed_elements(&tensor.shape(), &elements, &tensor.scalars()?)
-    };
-    let Some(change) = change else { return Ok(value) };
-    let mut problem = assertion(
-        format!("the closure changed the tensor: {change}"),
-        "work on a `clone()`, or use functions without a trailing `_`",
-    );
-    let events = storage.history().into_iter().filter(|event| !earlier.contains(event));
-    problem.labels.extend(events.map(|event| label(event.site, "its storage was changed here")));
-    Err(failure(a, problem))
 }

@@ -15,6 +15,7 @@
 //! - `cuda::f` is in a namespace, `+` and `+=` are operators, `[]` reads a subscript and `[]=` writes it, and
 //!   `grad=` assigns the property `grad`.
 
+mod aliasing;
 mod allocators;
 mod ask;
 mod assertions;
@@ -77,6 +78,7 @@ const SECTIONS: &[(Group, Section)] = &[
     (Group::Explain, explain::add),
     (Group::Tests, testing::add),
     (Group::Tests, assertions::add),
+    (Group::Tests, aliasing::add),
 ];
 
 /// A heading of the reference.

@@ -1,0 +1,3 @@
+fn step(w, rate) {
+    no_grad(|| w.sub_(rate * w.grad));
+}
