@@ -37,9 +37,14 @@ pub use layout::{Layout, MemoryFormat};
 pub use memory::{
     Change, DataPtr, Event, Heap, Lineage, Stats, Step, Storage, cuda, set_max_memory, set_poison,
 };
+pub use ndarray;
 pub use ops::{
     CrossEntropy, DefaultDevice, Index, Options, Over, Ranked, Reduction, ScatterReduce, Tolerance,
     default_device, elementwise, manual_seed, set_default_device,
 };
 pub use plan::Element;
 pub use tensor::{Operand, Tensor};
+
+#[cfg(doctest)]
+#[doc = include_str!("../docs/embedding.md")]
+struct EmbeddingExamples;

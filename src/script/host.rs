@@ -81,7 +81,7 @@ impl Host {
     /// Adds tensh's types, functions, operators and limits to `engine`.
     ///
     /// It sets the module resolver and the callbacks `on_var`, `on_progress` and `on_parse_token`, and turns
-    /// fast operators off. The resolver and the limits may be replaced afterwards.
+    /// the optimizer and fast operators off. The resolver and the limits may be replaced afterwards.
     pub fn install(&self, engine: &mut Engine) {
         engine::install(self, engine);
     }

@@ -20,6 +20,8 @@ mod session;
 mod source;
 mod stack;
 pub(crate) mod syntax;
+#[cfg(test)]
+mod tests;
 pub(crate) mod value;
 mod write_back;
 

@@ -38,20 +38,12 @@ pub(super) fn read_entries(repl: &mut Repl) -> Status {
         // There is none on the first run.
         _ = editor.load_history(path);
     }
-    // A terminal that cannot edit delivers one line at a time, without asking the validator.
-    let mut entry = Entry::default();
     loop {
         editor
             .set_helper(Some(Assistant { names: Names::of(&repl.session), files: FilenameCompleter::new() }));
-        let text = match editor.readline(if entry.is_empty() { PROMPT } else { "... " }) {
-            Ok(text) if entry.is_empty() && is_complete(&text) => text,
-            Ok(line) if line.is_empty() => entry.take(),
-            Ok(line) if let Some(text) = entry.push(&line) => text,
-            Ok(_) => continue,
-            Err(ReadlineError::Interrupted) => {
-                entry.take();
-                continue;
-            }
+        let text = match editor.readline(PROMPT) {
+            Ok(text) => text,
+            Err(ReadlineError::Interrupted) => continue,
             Err(ReadlineError::Eof) => return Ok(ExitCode::SUCCESS),
             Err(ReadlineError::Io(error)) if error.kind() == std::io::ErrorKind::InvalidData => {
                 terminal::eprint("that input is not UTF-8\n");

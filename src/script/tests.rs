@@ -1,0 +1,108 @@
+//! What an embedder relies on. The language itself is tested in `scripts/tests`.
+
+use rhai::{Dynamic, Engine, Scope};
+
+use super::catalog::Catalog;
+use super::{Ending, Host, Report, ScriptTensor, Session, Source, with_stack};
+
+fn run(session: &mut Session, code: &str) -> Result<Dynamic, Report> {
+    match session.run(&session.compile(Source::new("test", code))?)? {
+        Ending::Value(value) => Ok(value),
+        other => panic!("{other:?}"),
+    }
+}
+
+#[test]
+fn every_entry_has_a_doc_an_example_that_uses_it_and_valid_signatures() {
+    for entry in Catalog::get().entries() {
+        assert!(!entry.doc.is_empty() && !entry.forms.is_empty(), "{}", entry.name);
+        assert!(!entry.is_function() || entry.example.0.contains(entry.name), "{}", entry.name);
+        // A call notes each supplied argument in one bit.
+        assert!(entry.forms.iter().all(|form| form.signature().params.len() <= 32), "{}", entry.name);
+    }
+}
+
+#[test]
+fn files_are_off_limits_until_the_host_grants_them() {
+    let folder = tempfile::tempdir().unwrap();
+    std::fs::write(folder.path().join("module.rhai"), "export const ONE = 1;").unwrap();
+    let uses = [
+        r#"save(ones(1), `${folder}/one.npy`)"#,
+        r#"load(`${folder}/one.npy`)"#,
+        r#"show(ones(1), #{ svg: `${folder}/one.svg` })"#,
+        r#"import `${folder}/module` as lib"#,
+    ];
+    let outcomes = |host: Host| {
+        let mut session = Session::new(&host);
+        session.set("folder", folder.path().display().to_string().into());
+        uses.map(|code| run(&mut session, code).err().map(|report| report.code()))
+    };
+    assert_eq!(outcomes(Host::new()), [Some("file"); 4]);
+    assert_eq!(folder.path().read_dir().unwrap().count(), 1);
+    assert_eq!(outcomes(Host::new().with_file_access()), [None; 4]);
+}
+
+#[test]
+fn rhais_own_entry_points_keep_the_same_rules() {
+    let mut engine = Engine::new();
+    Host::new().install(&mut engine);
+    let t: ScriptTensor = engine.eval("let t = ones(2, 2); let u = t; u = u + 1; t[0].sum(); t").unwrap();
+    assert_eq!((t.version(), t.to_vec::<f32>().unwrap()), (0, vec![1.0; 4]));
+    assert!(engine.eval::<bool>("1e-20 > 0.0").unwrap());
+    assert!(engine.compile("-ones(1) ** 2").is_err() && engine.compile("1 / 2").is_err());
+}
+
+#[test]
+fn a_function_called_from_rust_reports_its_own_line() {
+    let (host, mut engine) = (Host::new(), Engine::new());
+    host.install(&mut engine);
+    let script =
+        host.compile(&engine, Source::new("plugin", "fn rows(n) {\n    ones(6).view(n, -1)\n}")).unwrap();
+    let error = engine.call_fn::<Dynamic>(&mut Scope::new(), &script.ast, "rows", (4_i64,)).unwrap_err();
+    let report = host.report(&error, &script.source);
+    assert_eq!((report.code(), report.places()[0].location.text()), ("shape", "ones(6).view(n, -1)"));
+}
+
+#[test]
+fn recursion_on_a_small_stack_is_an_error() {
+    let deep_body = format!("fn f(n) {{ {}f(n){} }} f(0)", "[".repeat(100), "]".repeat(100));
+    for code in [
+        &deep_body,
+        "let f; f = || call(f); call(f)",
+        "let s = `eval(s)`; eval(s)",
+        "fn f(x) { [x].map(f) } f(0)",
+    ] {
+        let outcome =
+            with_stack(0, || run(&mut Session::new(&Host::new()), code).err().map(|report| report.code()));
+        assert_eq!(outcome.unwrap(), Some("limit"), "{code}");
+    }
+}
+
+#[test]
+fn a_session_frees_a_shadowed_variable_and_survives_an_error() {
+    let mut session = Session::new(&Host::new());
+    for code in ["let t = ones(2); let s = t.storage(); fn one() { 1 }", "let t = 5; t.no_such(); let u = 1;"]
+    {
+        _ = run(&mut session, code);
+    }
+    assert_eq!(run(&mut session, "[t, s.use_count(), one()]").unwrap().to_string(), "[5, 0, 1]");
+}
+
+#[cfg(feature = "sync")]
+#[test]
+fn one_engine_serves_several_threads() {
+    let (host, mut engine) = (Host::new(), Engine::new());
+    host.install(&mut engine);
+    let total = crate::Tensor::zeros(&[2], ()).unwrap();
+    std::thread::scope(|threads| {
+        for _ in 0..4 {
+            threads.spawn(|| {
+                let mut scope = Scope::new();
+                scope.push("total", ScriptTensor::from(total.clone()));
+                let script = Source::new("add", "for i in 0..100 { total += 1; total[0].item(); }");
+                assert!(host.run(&engine, &mut scope, script).is_ok());
+            });
+        }
+    });
+    assert_eq!(total.to_vec::<f32>().unwrap(), [400.0, 400.0]);
+}
