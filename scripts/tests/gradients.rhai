@@ -138,10 +138,11 @@ check("masked_scatter", [[2, 3], [5]], |a, b| a.masked_scatter(mask, b));
 
 // Reductions.
 
-for name in ["sum", "mean", "prod", "amax", "amin", "var", "std"] {
+for name in ["sum", "mean", "prod", "amax", "amin", "std"] {
     check(name, CUBE, |a| { let f = Fn(name); [call(f, a), call(f, a, 1), call(f, a, #{ dim: -1, keepdim: true })] });
 }
-check("prod with zeros", [[3, 3]], |a| (a - (a * tensor([[0, 0, 0], [1, 0, 0], [1, 1, 0]])).detach().round(#{ decimals: 3 })).prod(1));
+check("prod with zeros", [[3, 3]], |a| (a * tensor([[1, 1, 1], [0, 1, 1], [0, 0, 1]])).prod(1));
+check("var", CUBE, |a| [a.var(), a.var(1, false), a.var(#{ dim: [0, 2], correction: 2 })]);
 check("max and min", CUBE, |a| [a.max(), a.min(), a.max(1).values, a.min(0, true).values]);
 check("norm", ONE, |a| [0, 1, 2, 3, 0.5, -2, inf, -inf].map(|p| a.norm(p, 1)));
 check("logsumexp", CUBE, |a| a.logsumexp([0, 2]));

@@ -6,7 +6,7 @@ use super::elementwise::EQ;
 use super::index::select_pick;
 use super::reduce::{Fold, check_float};
 use super::term::{Term, term};
-use crate::autograd::no_grad;
+use crate::autograd::{Tape, no_grad};
 use crate::base::{DType, Dims, Result, Scalar, fail};
 use crate::layout::{Layout, wrap_index};
 use crate::plan::{Input, ReduceOp, RowOp, Strided, check_same_device, rows};
@@ -150,7 +150,10 @@ impl Tensor {
 
     /// The squared differences from `target`.
     pub fn mse_loss(&self, target: &Tensor, reduction: Reduction) -> Result<Tensor> {
-        let squares = no_grad(|| self.sub(target)?.square())?;
+        let as_number = |side: &Tensor| {
+            if side.dtype() == DType::Bool { side.to_dtype(DType::U8) } else { Ok(side.clone()) }
+        };
+        let squares = no_grad(|| as_number(self)?.sub(&as_number(target)?)?.square())?;
         check_float("mse_loss", squares.dtype())?;
         let count = if reduction == Reduction::Mean { squares.numel() as f64 } else { 1.0 };
         let loss = squares.reduced(reduction, || Ok(None))?;
@@ -231,10 +234,12 @@ impl Tensor {
                 &*expected,
                 labels.sizes()
             );
-        } else if !matches!(labels.dtype, DType::I64 | DType::U8) {
+        } else if labels.dtype != DType::I64 && (labels.dtype != DType::U8 || logits.ndim() > 2) {
             fail!(DType, "class indices must be int64, not {}", labels.dtype; "convert them, with `long()`");
         } else if let Some(weight) = weight.filter(|weight| weight.dtype() != logits.dtype) {
             fail!(DType, "`weight` is {}, but the logits are {}", weight.dtype(), logits.dtype);
+        } else if Tape::is_wanted(&[weight]) {
+            fail!(Autograd, "with class indices, `weight` cannot get a gradient"; "pass `weight.detach()`");
         }
         let target = target.to_dtype(DType::I64)?.reshape(&expected)?;
         let ignored = &term(&target).with(&EQ, Term::Number(ignore_index.into()));

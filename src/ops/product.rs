@@ -41,7 +41,7 @@ fn product_sizes(a: &Strided, b: &Strided) -> Result<(Dims, Dims)> {
     if a.dtype != b.dtype {
         fail!(DType, "a matrix product needs one dtype, not {} and {}", a.dtype, b.dtype; "convert one first, with `type_as`");
     }
-    if a.dtype == DType::Bool {
+    if a.dtype == DType::Bool && (a.ndim() + b.ndim() == 2 || (a.numel() > 0 && b.numel() > 0)) {
         fail!(DType, "a matrix product is not defined for bool"; "convert first, with `int()` or `float()`");
     }
     let (rows, columns) = (a_matrix[..a_matrix.len() - 1].first().copied(), b_matrix.get(1).copied());

@@ -288,8 +288,12 @@ impl Tensor {
                         sign * reached / fold.within(ReduceOp::Count, reached)
                     }
                     _ => {
-                        let flat = term(&input).with(&EQ, 0.0) | norm.clone().with(&EQ, 0.0);
-                        flat.choose(0.0, sign * (magnitude / norm).then(|ratio| ratio.pow(p - 1.0)))
+                        let mut slope = sign * (magnitude / &norm).then(|ratio| ratio.pow(p - 1.0));
+                        if p < 1.0 {
+                            // Zero, unless the norm is not finite.
+                            slope = term(&input).with(&EQ, 0.0).choose(term(&norm) * 0.0, slope);
+                        }
+                        norm.with(&EQ, 0.0).choose(0.0, slope)
                     }
                 };
                 (fold.spread(grad) * slope).done()

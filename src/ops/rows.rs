@@ -15,6 +15,11 @@ fn each_row(op: RowOp, data: &Strided, dim: i64) -> Result<Strided> {
     rows(op, dim, &[&out], &[data]).map(|()| out)
 }
 
+/// PyTorch looks at the dtype only if there is something to compute.
+fn check_normalisable(function: &str, data: &Strided) -> Result<()> {
+    if data.numel() == 0 { Ok(()) } else { check_float(function, data.dtype) }
+}
+
 impl Tensor {
     /// Running sums along a dimension, of the elements converted to `dtype`. Bools and integers give `int64` by default.
     pub fn cumsum(&self, dim: i64, dtype: Option<DType>) -> Result<Tensor> {
@@ -32,7 +37,7 @@ impl Tensor {
     /// `exp(x)`, scaled so that each row along `dim` adds up to 1.
     pub fn softmax(&self, dim: i64) -> Result<Tensor> {
         let data = self.snapshot()?;
-        check_float("softmax", data.dtype)?;
+        check_normalisable("softmax", &data)?;
         Tensor::computed(each_row(RowOp::Softmax, &data, dim)?, "SoftmaxBackward0", &[self], |tape| {
             let result = tape.save_result()?;
             Ok(move |grad: &Tensor, _| {
@@ -44,7 +49,7 @@ impl Tensor {
     /// The logarithm of [`softmax`](Self::softmax), without its underflow.
     pub fn log_softmax(&self, dim: i64) -> Result<Tensor> {
         let data = self.snapshot()?;
-        check_float("log_softmax", data.dtype)?;
+        check_normalisable("log_softmax", &data)?;
         Tensor::computed(each_row(RowOp::LogSoftmax, &data, dim)?, "LogSoftmaxBackward0", &[self], |tape| {
             let result = tape.save_result()?;
             Ok(move |grad: &Tensor, _| {

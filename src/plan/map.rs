@@ -68,6 +68,7 @@ pub(crate) fn map(op: MapOp, compute: DType, out: &Strided, inputs: &[Input]) ->
     if op != MapOp::Copy {
         parts.iter().try_for_each(|(part, _)| check_computed(part.dtype))?;
     }
+    let compute = if op == MapOp::Copy { out.dtype } else { compute };
     if out.numel() == 0 {
         return super::check_same_device(parts.iter().map(|(part, _)| *part)).map(drop);
     }

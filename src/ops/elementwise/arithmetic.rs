@@ -2,7 +2,8 @@
 
 use super::gradient::{A, At, B, C, NOTHING, PASS, Partial, RESULT, ZERO};
 use super::{Call, Domain, EQ, Elementwise, GE, GT, LE, LT, NE};
-use crate::base::{DType, Kind, Result, Scalar, fail};
+use crate::base::{Code, DType, Error, Kind, Result, Scalar, fail};
+use crate::layout::Layout;
 use crate::ops::term::{Term, term};
 use crate::plan::{Input, MapOp, Strided, map};
 use crate::tensor::Tensor;
@@ -36,7 +37,13 @@ const ROUNDED_QUOTIENT: &[Partial] = &[Partial(B, ZERO.1), Partial(A | B, ZERO.1
 /// `a / b`, rounded towards zero.
 pub static DIV_TRUNC: Elementwise = Elementwise::new("div", MapOp::DivTrunc, Domain::Numbers, 2)
     .wide_numbers()
-    .adjusted(check_division)
+    .adjusted(|call| {
+        // Between 16-bit tensors, PyTorch rounds the quotient before it cuts it.
+        if call.compute.widened() != call.compute && call.number(1).is_none() {
+            (call.op, call.finish) = (MapOp::Div, Some(MapOp::Trunc));
+        }
+        check_division(call)
+    })
     .gradient("DivBackward2", ROUNDED_QUOTIENT);
 
 /// `a / b`, rounded down.
@@ -53,7 +60,7 @@ pub static FLOOR_DIVIDE: Elementwise = Elementwise::new("floor_divide", MapOp::D
 /// `a % b`, with the sign of `b`.
 pub static REMAINDER: Elementwise = Elementwise::new("remainder", MapOp::Remainder, Domain::Numbers, 2)
     .adjusted(check_division)
-    .gradient("RemainderBackward1", &[PASS, Partial(A | B, |x| -x.grad() * x.a().with(&DIV_FLOOR, x.b()))]);
+    .gradient("RemainderBackward1", &[PASS, Partial(A | B, by_divisor)]);
 
 /// `a % b`, with the sign of `a`.
 pub static FMOD: Elementwise = Elementwise::new("fmod", MapOp::Fmod, Domain::Numbers, 2)
@@ -90,9 +97,9 @@ pub static CLAMP: Elementwise =
     Elementwise::new("clamp", MapOp::Clamp, Domain::Numbers, 3).adjusted(check_numbers_fit).gradient(
         "ClampBackward0",
         &[
-            Partial(A | B | C, |x| (x.a().with(&GE, x.b()) & x.a().with(&LE, x.c())).choose(x.grad(), 0.0)),
-            Partial(A | B | C, |x| (x.a().with(&LT, x.b()) & x.b().with(&LT, x.c())).choose(x.grad(), 0.0)),
-            Partial(A | B | C, |x| (x.a().with(&GT, x.c()) | x.c().with(&LT, x.b())).choose(x.grad(), 0.0)),
+            Partial(A | B | C, clamped_input),
+            Partial(A | B | C, |x| bound_reached(x, x.b(), &LT)),
+            Partial(A | B | C, |x| x.c().with(&LT, x.b()).choose(x.grad(), bound_reached(x, x.c(), &GT))),
         ],
     );
 
@@ -100,20 +107,14 @@ pub static CLAMP: Elementwise =
 pub static CLAMP_MIN: Elementwise =
     Elementwise::new("clamp", MapOp::Maximum, Domain::Any, 2).adjusted(check_numbers_fit).gradient(
         "ClampBackward0",
-        &[
-            Partial(A | B, |x| x.a().with(&GE, x.b()).choose(x.grad(), 0.0)),
-            Partial(A | B, |x| x.a().with(&LT, x.b()).choose(x.grad(), 0.0)),
-        ],
+        &[Partial(A | B, |x| within_bound(x, &GT, &LT)), Partial(A | B, |x| unless_beaten(x, &GT))],
     );
 
 /// `a`, kept at or below `b`.
 pub static CLAMP_MAX: Elementwise =
     Elementwise::new("clamp", MapOp::Minimum, Domain::Any, 2).adjusted(check_numbers_fit).gradient(
         "ClampBackward0",
-        &[
-            Partial(A | B, |x| x.a().with(&LE, x.b()).choose(x.grad(), 0.0)),
-            Partial(A | B, |x| x.a().with(&GT, x.b()).choose(x.grad(), 0.0)),
-        ],
+        &[Partial(A | B, |x| within_bound(x, &LT, &GT)), Partial(A | B, |x| unless_beaten(x, &LT))],
     );
 
 /// The greater of `a` and `b`.
@@ -195,7 +196,13 @@ pub(super) static ROUND_TO: Elementwise = Elementwise::new("round", MapOp::Copy,
 pub static NAN_TO_NUM: Elementwise = Elementwise::new("nan_to_num", MapOp::NanToNum, Domain::Any, 4)
     .promoting(0..1)
     .exact()
-    .adjusted(|call| unchanged_up_to(call, Kind::Int))
+    .adjusted(|call| {
+        // Integers are simply copied, so an empty `out` is resized as for a copy.
+        if call.has_out && !call.compute.is_float() {
+            call.layout = Layout::contiguous(call.layout.sizes());
+        }
+        unchanged_up_to(call, Kind::Int)
+    })
     .gradient("NanToNumBackward0", &[Partial(A, |x| x.grad() * x.a().then(Tensor::isfinite))]);
 
 fn kind_of(input: Input) -> Kind {
@@ -263,6 +270,9 @@ fn check_addcdiv(call: &mut Call) -> Result<()> {
 
 fn check_lerp(call: &mut Call) -> Result<()> {
     let Input::Elements(start) = call.inputs[0] else { return Ok(()) };
+    if call.number(1).is_some() {
+        fail!(DType, "`lerp` needs an end of {} on {}", start.dtype, start.device(); "convert it first, with `type_as`");
+    }
     for (at, input) in call.inputs.iter().enumerate() {
         if let Input::Elements(data) = input
             && (data.dtype != start.dtype || !data.dtype.is_float())
@@ -324,7 +334,7 @@ fn check_division(call: &mut Call) -> Result<()> {
 fn simplify_power(call: &mut Call) -> Result<()> {
     let (base, is_float) = (call.inputs[0], call.compute.is_float());
     if call.number(0).is_some() {
-        call.layout = crate::layout::Layout::contiguous(call.layout.sizes());
+        call.layout = Layout::contiguous(call.layout.sizes());
     }
     let exponent = call.number(1);
     if kind_of(base) != Kind::Float && matches!(exponent, Some(Scalar::Int(..0))) {
@@ -349,6 +359,14 @@ fn simplify_power(call: &mut Call) -> Result<()> {
     Ok(())
 }
 
+fn by_divisor(x: &At) -> Term {
+    if let Term::Number(_) = x.a() {
+        let error = Error::new(Code::Autograd, "the remainder of a plain number has no gradient");
+        return Term::Failed(error.with_hint("make the number a tensor"));
+    }
+    -x.grad() * x.a().with(&DIV_FLOOR, x.b())
+}
+
 fn by_base(x: &At) -> Term {
     let slope = || x.grad() * (x.a().with(&POW, x.b() - 1.0) * x.b());
     match x.b() {
@@ -367,4 +385,27 @@ fn by_exponent(x: &At) -> Term {
 /// Ties share the gradient.
 fn unless_beaten(x: &At, beaten: &'static Elementwise) -> Term {
     x.a().with(beaten, x.b()).choose(0.0, x.a().with(&EQ, x.b()).choose(x.grad() / 2.0, x.grad()))
+}
+
+/// A value on a bound gets no gradient if that is a number, and half if it is a tensor.
+fn within_bound(x: &At, inside: &'static Elementwise, outside: &'static Elementwise) -> Term {
+    match x.b() {
+        bound @ Term::Number(_) => x.a().with(inside, bound).choose(x.grad(), 0.0),
+        _ => unless_beaten(x, outside),
+    }
+}
+
+fn clamped_input(x: &At) -> Term {
+    if let (Term::Number(_), Term::Number(_)) = (x.b(), x.c()) {
+        return (x.a().with(&GT, x.b()) & x.a().with(&LT, x.c())).choose(x.grad(), 0.0);
+    }
+    let tied = (x.a().with(&EQ, x.b()) | x.a().with(&EQ, x.c())) & x.b().with(&LT, x.c());
+    (x.a().with(&LT, x.b()) | x.a().with(&GT, x.c())).choose(0.0, tied.choose(x.grad() / 2.0, x.grad()))
+}
+
+/// The gradient of one of two bounds that are in order.
+fn bound_reached(x: &At, bound: Term, beyond: &'static Elementwise) -> Term {
+    let passed = x.a().with(beyond, &bound) & x.b().with(&LE, x.c());
+    let tied = x.a().with(&EQ, bound) & x.b().with(&LT, x.c());
+    passed.choose(x.grad(), tied.choose(x.grad() / 2.0, 0.0))
 }

@@ -41,7 +41,8 @@ impl At<'_> {
         }
     }
 
-    pub fn mask(&self, at: usize) -> Term {
+    /// The operand in its own dtype.
+    pub fn unconverted(&self, at: usize) -> Term {
         self.kept[at].clone().unwrap_or(term(1.0))
     }
 

@@ -74,8 +74,8 @@ pub static WHERE: Elementwise = Elementwise::new("where", MapOp::Where, Domain::
         "WhereBackward0",
         &[
             ZERO,
-            Partial(A, |x| x.mask(0).choose(x.grad(), 0.0)),
-            Partial(A, |x| x.mask(0).choose(0.0, x.grad())),
+            Partial(A, |x| x.unconverted(0).choose(x.grad(), 0.0)),
+            Partial(A, |x| x.unconverted(0).choose(0.0, x.grad())),
         ],
     );
 
@@ -95,7 +95,7 @@ pub static MASKED_FILL: Elementwise = Elementwise::new("masked_fill", MapOp::Whe
         call.inputs.swap(0, 2);
         choose(call)
     })
-    .gradient("MaskedFillBackward1", &[Partial(C, |x| x.mask(2).choose(0.0, x.grad())), Partial(C, |x| x.mask(2).choose(x.grad(), 0.0))]);
+    .gradient("MaskedFillBackward1", &[Partial(C, |x| x.unconverted(2).choose(0.0, x.grad())), Partial(C, |x| x.unconverted(2).choose(x.grad(), 0.0))]);
 
 fn for_integers(call: &mut Call, against_itself: MapOp) -> Result<()> {
     if !call.compute.is_float() {

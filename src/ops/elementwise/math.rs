@@ -88,8 +88,8 @@ pub static SIGMOID: Elementwise = real(
 pub static ATAN2: Elementwise = Elementwise::new("atan2", MapOp::Atan2, Domain::ToFloat, 2).gradient(
     "Atan2Backward0",
     &[
-        Partial(A | B, |x| over_squared_radius(x) * x.b()),
-        Partial(A | B, |x| over_squared_radius(x) * -x.a()),
+        Partial(A | B, |x| over_squared_radius(x) * x.unconverted(1)),
+        Partial(A | B, |x| over_squared_radius(x) * x.unconverted(0).then(Tensor::neg)),
     ],
 );
 
@@ -111,8 +111,9 @@ static RELU_GRAD: Elementwise = Elementwise::new("relu", MapOp::ReluGrad, Domain
 
 const SQRT_2_OVER_PI: f64 = FRAC_2_SQRT_PI * FRAC_1_SQRT_2;
 
+/// As in PyTorch, `atan2`'s gradient squares and negates each operand in its own dtype.
 fn over_squared_radius(x: &At) -> Term {
-    let squared = x.a() * x.a() + x.b() * x.b();
+    let squared = x.unconverted(0) * x.unconverted(0) + x.unconverted(1) * x.unconverted(1);
     x.grad() * squared.clone().with(&EQ, 0.0).choose(0.0, term(1.0) / squared)
 }
 

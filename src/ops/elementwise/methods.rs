@@ -179,7 +179,15 @@ impl Tensor {
 
     /// PyTorch's `where`: `yes` where this bool tensor is true, else `no`.
     pub fn choose<'a>(&self, yes: impl Into<Operand<'a>>, no: impl Into<Operand<'a>>) -> Result<Tensor> {
-        WHERE.apply(&[self.into(), yes.into(), no.into()], Destination::New)
+        self.choose_into(yes.into(), no.into(), Destination::New)
+    }
+
+    /// The same, into any destination. As in PyTorch, `uint8` serves as a condition too.
+    pub fn choose_into(&self, yes: Operand, no: Operand, destination: Destination) -> Result<Tensor> {
+        if self.dtype() == DType::U8 {
+            return self.view_dtype(DType::Bool)?.choose_into(yes, no, destination);
+        }
+        WHERE.apply(&[self.into(), yes, no], destination)
     }
 
     /// A copy with `value` where `mask` is true.

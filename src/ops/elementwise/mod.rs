@@ -59,6 +59,9 @@ struct Call<'a> {
     inputs: SmallVec<[Input<'a>; MAX_OPERANDS]>,
     /// The result's layout, if it is new.
     layout: Layout,
+    has_out: bool,
+    /// A second function, of the result.
+    finish: Option<MapOp>,
 }
 
 impl<'a> Call<'a> {
@@ -157,10 +160,14 @@ impl Elementwise {
         }
         let device = snapshots.iter().flatten().map(Strided::device).max().unwrap_or_default();
         let mut call = self.plan(operands, &snapshots, device)?;
+        call.has_out = matches!(destination, Destination::Out(_));
         (self.adjust)(&mut call)?;
-        let Call { op, compute, inputs, layout, .. } = call;
+        let Call { op, compute, inputs, layout, finish, .. } = call;
         let dtype = if self.op.is_predicate() { DType::Bool } else { compute };
-        let run = |out: &Strided| map(op, compute, out, &inputs);
+        let run = |out: &Strided| {
+            map(op, compute, out, &inputs)?;
+            finish.map_or(Ok(()), |op| map(op, compute, out, &[out.into()]))
+        };
         let fresh = |layout| Strided::zeros(layout, dtype, device).and_then(|out| run(&out).map(|()| out));
         match (destination, operands[0], &snapshots[0]) {
             (Destination::New, ..) => {
@@ -249,6 +256,8 @@ impl Elementwise {
             compute,
             inputs,
             layout: result_layout(&tensors, converted_to)?,
+            has_out: false,
+            finish: None,
         })
     }
 

@@ -4,7 +4,6 @@ use super::Catalog;
 use super::out::{self, Dtype, OUT, deliver};
 use crate::base::{Result, fail};
 use crate::ops::ScatterReduce;
-use crate::ops::elementwise::WHERE;
 use crate::script::bind::Args;
 use crate::script::value::IntoValue;
 use crate::tensor::Tensor;
@@ -183,7 +182,7 @@ fn add_reads(c: &mut Catalog) {
         });
     c.add("where", "`input` where the condition is true, else `other`. With only a condition, the indices at which it is true.", ("where(arange(3) > 0, 7, -1).tolist()", "[-1, 7, 7]"))
         .form(format!("condition: tensor, input: operand, other: operand, *, {OUT}"), |a| {
-            WHERE.apply(&[a.operand(0), a.operand(1), a.operand(2)], out::destination(a))
+            a.tensor(0).choose_into(a.operand(1), a.operand(2), out::destination(a))
         })
         .form("condition: tensor", |a| a.tensor(0).nonzero_by_dim());
 }

@@ -200,7 +200,7 @@ fn add_extremes(c: &mut Catalog) {
             format!("The {superlative} element; along `dim`, the {superlative} `values` and their first `indices`; or `{}` of two tensors.", end.of_two.name()),
             example(&format!("{name}(0).indices"), position),
         )
-        .form(format!("input: tensor, *, {OUT}"), |a| deliver(a, Dtype::Exact, (end.of_all)(a.tensor(0))))
+        .form(format!("input: tensor, *, {OUT}"), |a| deliver(a, Dtype::Castable, (end.of_all)(a.tensor(0))))
         .form(format!("input: tensor, dim: int, keepdim: bool = false, *, {OUTS}"), |a| deliver_ranked(a, (end.along)(a.tensor(0), a.int(1), a.bool(2))))
         .form(format!("input: tensor, other: tensor, *, {OUT}"), |a| end.of_two.apply(&[a.operand(0), a.operand(1)], out::destination(a)));
         c.add(
