@@ -147,9 +147,11 @@ fn select(root: &Value<Item>, keys: &[String]) -> Result<Value<Item>> {
         let whole = name.and_then(|name| found.get_mut(name)).map(|found| *found = true).is_some();
         let mut child = |key: &str, value| keep(value, Some(&join(name, key)), found);
         let part = match value {
-            Value::Map(entries) => {
+            Value::Map(entries, keys) => {
                 let kept = entries.iter().filter_map(|(key, value)| Some((key.clone(), child(key, value)?)));
-                Some(kept.collect::<Vec<_>>()).filter(|kept| !kept.is_empty()).map(Value::Map)
+                Some(kept.collect::<Vec<_>>())
+                    .filter(|kept| !kept.is_empty())
+                    .map(|kept| Value::Map(kept, *keys))
             }
             Value::List(items) => {
                 let kept: Vec<_> =
@@ -176,5 +178,5 @@ fn select(root: &Value<Item>, keys: &[String]) -> Result<Value<Item>> {
         };
         fail!(File, "it has nothing named {}", quoted(missing); "{hint}");
     }
-    Ok(selected.unwrap_or(Value::Map(Vec::new())))
+    Ok(selected.unwrap_or(Value::map([])))
 }

@@ -38,7 +38,7 @@ pub use examine::{
     Difference, Duplicates, Mismatch, NonFinite, StorageSummary, Summary, TensorSummary, diff,
 };
 pub use save::{SaveOptions, save, save_with};
-pub use value::{MAX_NESTING, Value};
+pub use value::{Keys, MAX_NESTING, Value};
 
 use crate::base::{Code, Error, Result, fail};
 

@@ -46,7 +46,7 @@ pub(super) fn read_npz(file: &Extent) -> Result<Contents> {
         entries.push((name.to_owned(), Value::Tensor(item)));
         storages.push(data);
     }
-    Ok(Contents::new(file, Value::Map(entries), storages))
+    Ok(Contents::new(file, Value::map(entries), storages))
 }
 
 fn read_array(extent: &Extent, storage: usize) -> Result<(Item, Extent)> {

@@ -87,7 +87,7 @@ pub(super) fn read(file: &Extent) -> Result<Contents> {
     });
     items.extend(dropped);
 
-    let root = Value::Map(items.into_iter().map(|(name, item)| (name, Value::Tensor(item))).collect());
+    let root = Value::map(items.into_iter().map(|(name, item)| (name, Value::Tensor(item))));
     Ok(Contents { metadata: metadata.into_iter().collect(), ..Contents::new(file, root, storages) }
         .without_unused_storages())
 }

@@ -62,7 +62,7 @@ fn check(value: &Value, depth: usize) -> Result<()> {
     match value {
         Value::Tensor(tensor) => tensor.check_usable(),
         Value::List(items) => items.iter().try_for_each(|item| check(item, depth + 1)),
-        Value::Map(entries) => {
+        Value::Map(entries, _) => {
             let mut names = HashSet::new();
             if let Some((name, _)) = entries.iter().find(|(name, _)| !names.insert(name)) {
                 fail!(Argument, "a map to be saved has the name {} twice", quoted(name));
@@ -75,7 +75,7 @@ fn check(value: &Value, depth: usize) -> Result<()> {
 
 /// The entries of a map of tensors, which is all that `format` can hold.
 pub(super) fn named_tensors<'a>(value: &'a Value, format: &str) -> Result<Vec<(&'a str, &'a Tensor)>> {
-    let Value::Map(entries) = value else {
+    let Value::Map(entries, _) = value else {
         fail!(File, "a {format} file holds a map of tensors, not {}", value.kind(); "give it a name, as in `#{{ weight: t }}`, or save as .pt");
     };
     let named = |(name, value): &'a (String, Value)| match value {

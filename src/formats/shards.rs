@@ -47,7 +47,7 @@ pub(super) fn read(file: &Extent, path: &Path) -> Result<Contents> {
             |error| prefixed(error, || format!("in its shard {}, ", quoted(&shard.to_string_lossy())));
         let contents = read_shard(&path.with_file_name(shard), &names).map_err(in_shard)?;
         let first = all.storages.len();
-        if let Value::Map(items) = contents.root {
+        if let Value::Map(items, _) = contents.root {
             for (name, mut value) in items {
                 value.for_each_tensor(&mut |item| {
                     item.storage_mut().into_iter().for_each(|storage| *storage += first)
@@ -65,7 +65,7 @@ pub(super) fn read(file: &Extent, path: &Path) -> Result<Contents> {
     }
     all.metadata.sort();
     all.metadata.dedup_by(|later, earlier| later.0 == earlier.0);
-    Ok(Contents { root: Value::Map(entries.into_iter().collect()), ..all })
+    Ok(Contents { root: Value::map(entries), ..all })
 }
 
 fn read_shard(path: &Path, names: &[&str]) -> Result<Contents> {
@@ -73,7 +73,7 @@ fn read_shard(path: &Path, names: &[&str]) -> Result<Contents> {
         fail!(File, "it is neither a safetensors nor a PyTorch file");
     }
     let (_, contents) = checkpoint::read_contents(path)?;
-    let Value::Map(entries) = &contents.root else {
+    let Value::Map(entries, _) = &contents.root else {
         fail!(File, "it holds {}, not a map", contents.root.kind())
     };
     let present: HashSet<&str> = entries.iter().map(|(name, _)| name.as_str()).collect();

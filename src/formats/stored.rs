@@ -61,7 +61,7 @@ impl Value<Item> {
             Value::Tensor(Item::Tensor(Stored { dtype, sizes, .. })) => format!("{dtype} {sizes:?}"),
             Value::Tensor(Item::ForeignTensor { dtype, sizes, .. }) => format!("{dtype} {sizes:?}"),
             Value::Tensor(Item::Object(_)) => "a Python object".into(),
-            Value::Map(_) => "#{}".into(),
+            Value::Map(_, _) => "#{}".into(),
             Value::List(_) => "[]".into(),
             Value::None => "()".into(),
             Value::Bool(x) => x.to_string(),

@@ -14,7 +14,7 @@ pub enum Value<T = Tensor> {
     /// A tensor.
     Tensor(T),
     /// Named values, in the file's order. No name occurs twice.
-    Map(Vec<(String, Value<T>)>),
+    Map(Vec<(String, Value<T>)>, Keys),
     /// A list, tuple or set.
     List(Vec<Value<T>>),
     /// Python's `None`.
@@ -31,10 +31,24 @@ pub enum Value<T = Tensor> {
     Bytes(Vec<u8>),
 }
 
+/// What a map's names are in Python.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Keys {
+    /// Strings.
+    Text,
+    /// Integers, where they spell one. An optimizer would silently lose its state under strings.
+    Integers,
+}
+
 impl<T> Value<T> {
+    /// A map whose names are strings.
+    pub fn map(entries: impl IntoIterator<Item = (String, Value<T>)>) -> Value<T> {
+        Value::Map(entries.into_iter().collect(), Keys::Text)
+    }
+
     /// The entry of a map with this name.
     pub fn get(&self, name: &str) -> Option<&Value<T>> {
-        let Value::Map(entries) = self else { return None };
+        let Value::Map(entries, _) = self else { return None };
         entries.iter().find(|(key, _)| key == name).map(|(_, value)| value)
     }
 
@@ -47,7 +61,7 @@ impl<T> Value<T> {
     pub(super) fn kind(&self) -> &'static str {
         match self {
             Value::Tensor(_) => "a tensor",
-            Value::Map(_) => "a map",
+            Value::Map(_, _) => "a map",
             Value::List(_) => "a list",
             Value::None => "nothing",
             Value::Bool(_) => "a bool",
@@ -65,11 +79,12 @@ impl<T> Value<T> {
     ) -> Result<Value<U>> {
         let mut child = |key: &str, value: &Value<T>| value.try_map(Some(&join(name, key)), convert);
         Ok(match self {
-            Value::Map(entries) => Value::Map(
+            Value::Map(entries, keys) => Value::Map(
                 entries
                     .iter()
                     .map(|(key, value)| Ok((key.clone(), child(key, value)?)))
                     .collect::<Result<_>>()?,
+                *keys,
             ),
             Value::List(items) => Value::List(
                 items
@@ -91,7 +106,7 @@ impl<T> Value<T> {
     pub(super) fn for_each_tensor(&mut self, visit: &mut impl FnMut(&mut T)) {
         match self {
             Value::Tensor(tensor) => visit(tensor),
-            Value::Map(entries) => entries.iter_mut().for_each(|(_, value)| value.for_each_tensor(visit)),
+            Value::Map(entries, _) => entries.iter_mut().for_each(|(_, value)| value.for_each_tensor(visit)),
             Value::List(items) => items.iter_mut().for_each(|value| value.for_each_tensor(visit)),
             _ => {}
         }
@@ -118,7 +133,7 @@ impl<T> Value<T> {
     fn collect_leaves<'a>(&'a self, name: Option<String>, leaves: &mut Vec<(String, &'a Value<T>)>) {
         let child = |key: &str| Some(join(name.as_deref(), key));
         match self {
-            Value::Map(entries) if !entries.is_empty() || name.is_none() => {
+            Value::Map(entries, _) if !entries.is_empty() || name.is_none() => {
                 entries.iter().for_each(|(key, value)| value.collect_leaves(child(key), leaves));
             }
             Value::List(items) if !items.is_empty() => {
@@ -150,7 +165,7 @@ impl From<Scalar> for Value {
 
 impl<K: Into<String>, V: Into<Value>> FromIterator<(K, V)> for Value {
     fn from_iter<I: IntoIterator<Item = (K, V)>>(entries: I) -> Value {
-        Value::Map(entries.into_iter().map(|(key, value)| (key.into(), value.into())).collect())
+        Value::map(entries.into_iter().map(|(key, value)| (key.into(), value.into())))
     }
 }
 

@@ -88,7 +88,8 @@ fn random_views_stream_in_order_and_reach_what_brute_force_says() {
         let copies =
             Value::from_iter(views.iter().enumerate().map(|(i, view)| (i.to_string(), packed(view))));
         let found = differences(&path, &folder.save("copies.npz", &copies)).unwrap();
-        assert!(matches!(found[..], [Difference::TieLost(_)]), "{found:?}");
+        let tied = views.iter().filter(|view| view.numel() > 0).count();
+        assert!(matches!((tied, &found[..]), (0 | 1, []) | (2.., [Difference::TieLost(_)])), "{found:?}");
         let reached: HashSet<u64> = views.iter().flat_map(floats).map(|value| value as u64).collect();
         assert_eq!(inspect(&path).unwrap().storages[0].unreached, Some(4 * (400_000 - reached.len() as u64)));
         std::fs::remove_file(path).and(std::fs::remove_file(folder.path("copies.npz"))).unwrap();
@@ -156,8 +157,8 @@ fn diff_reports_every_kind_of_difference() {
             Difference::DType("dtype".into(), [DType::F32, DType::F8E4M3Fn]),
             Difference::Values("values".into(), mismatch),
             Difference::Changed("step".into(), ["1".into(), "2".into()]),
-            Difference::TieLost(vec!["p".into(), "q".into()]),
-            Difference::TieAdded(vec!["r".into(), "s".into()]),
+            Difference::TieLost(vec![vec!["p".into()], vec!["q".into()]]),
+            Difference::TieAdded(vec![vec!["r".into()], vec!["s".into()]]),
         ]
     );
 }

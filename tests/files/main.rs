@@ -1,5 +1,7 @@
 //! Loading, saving, inspecting and comparing files. `tests/fixtures/make.py` wrote the fixtures.
 
+#[cfg(feature = "shell")]
+mod commands;
 mod corrupt;
 mod examine;
 mod read;

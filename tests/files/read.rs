@@ -1,6 +1,6 @@
 //! Files that PyTorch, NumPy and safetensors wrote.
 
-use tensh::formats::{LoadOptions, load};
+use tensh::formats::{Keys, LoadOptions, load};
 use tensh::{DType, Scalar};
 
 use super::*;
@@ -56,7 +56,8 @@ fn a_training_checkpoint_keeps_its_structure() {
         r#"List([None, Bool(true), Int(-1099511627776), Float(0.25), Str("é\n"), Bytes([0, 255]), List([Int(1), Int(2)]), List([Int(3)])])"#
     );
     assert_eq!(written("torch"), r#"List([List([Int(2), Int(3)]), Str("bfloat16"), Str("cuda:1")])"#);
-    assert_eq!(written("counts"), r#"Map([("a", Int(2)), ("b", Int(1))])"#);
+    assert_eq!(written("counts"), r#"Map([("a", Int(2)), ("b", Int(1))], Text)"#);
+    assert!(matches!(checkpoint.get("optimizer").unwrap().get("state"), Some(Value::Map(_, Keys::Integers))));
 }
 
 #[test]

@@ -28,10 +28,10 @@ pub enum Difference {
     Values(String, Mismatch),
     /// A plain value differs, or only one of the two is a tensor. Both are outlined.
     Changed(String, [String; 2]),
-    /// These share a storage in the first file, and not all do in the second.
-    TieLost(Vec<String>),
-    /// These share a storage in the second file, and not all do in the first.
-    TieAdded(Vec<String>),
+    /// These share a storage in the first file, and in the second fall into these groups.
+    TieLost(Vec<Vec<String>>),
+    /// These groups of the first file share a storage in the second.
+    TieAdded(Vec<Vec<String>>),
     /// The two could not be compared, for this reason.
     NotCompared(String, String),
 }
@@ -137,9 +137,9 @@ impl<'a> Differ<'a> {
             let (new_name, new_value) = added[index];
             renamed[index] = true;
             self.found.push(Difference::Renamed(name.into(), new_name.into()));
-            self.storages.extend(
-                stored(value).zip(stored(new_value)).map(|(a, b)| [(name, a.storage), (new_name, b.storage)]),
-            );
+            if let (Some(a), Some(b)) = (stored(value), stored(new_value)) {
+                self.note_storages([(name, a), (new_name, b)]);
+            }
         }
         let rest = added.iter().zip(renamed).filter(|(_, renamed)| !renamed);
         self.found.extend(rest.map(|((name, value), _)| Difference::Added((*name).into(), value.outline())));
@@ -167,7 +167,7 @@ impl<'a> Differ<'a> {
     }
 
     fn compare_tensors(&mut self, name: &'a str, a: &Stored, b: &Stored) -> Result<()> {
-        self.storages.push([(name, a.storage), (name, b.storage)]);
+        self.note_storages([(name, a), (name, b)]);
         if a.dtype != b.dtype {
             self.found.push(Difference::DType(name.into(), [a.dtype, b.dtype]));
         }
@@ -199,16 +199,22 @@ impl<'a> Differ<'a> {
         Ok(())
     }
 
+    /// A tensor without elements shares nothing.
+    fn note_storages(&mut self, pair: [(&'a str, &Stored); 2]) {
+        if pair.iter().all(|(_, tensor)| tensor.numel() > 0) {
+            self.storages.push(pair.map(|(name, tensor)| (name, tensor.storage)));
+        }
+    }
+
     fn compare_ties(&mut self) {
         for (side, difference) in [Difference::TieLost, Difference::TieAdded].into_iter().enumerate() {
-            let mut groups = BTreeMap::<usize, Vec<_>>::new();
-            self.storages.iter().for_each(|pair| groups.entry(pair[side].1).or_default().push(pair));
-            for group in groups
-                .values()
-                .filter(|group| group.iter().any(|pair| pair[1 - side].1 != group[0][1 - side].1))
-            {
-                self.found.push(difference(group.iter().map(|pair| pair[side].0.to_owned()).collect()));
+            let mut storages = BTreeMap::<usize, BTreeMap<usize, Vec<String>>>::new();
+            for pair in &self.storages {
+                let ((name, here), (_, there)) = (pair[side], pair[1 - side]);
+                storages.entry(here).or_default().entry(there).or_default().push(name.into());
             }
+            let split = storages.into_values().filter(|groups| groups.len() > 1);
+            self.found.extend(split.map(|groups| difference(groups.into_values().collect())));
         }
     }
 }

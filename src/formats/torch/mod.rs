@@ -58,7 +58,9 @@ fn read_zip(file: &Extent) -> Result<Contents> {
     let Some(description) = description else {
         fail!(File, "it is a zip archive without PyTorch's data.pkl"; "if it holds NumPy arrays, name it .npz");
     };
-    let pickle = Pickle::read(&mut &description.to_vec("its pickle", pickle::MAX_BYTES)?[..])?;
+    // PyTorch does not compress, and a real pickle that was zipped again does not shrink this much.
+    let limit = file.len().saturating_mul(32).clamp(1 << 20, pickle::MAX_BYTES);
+    let pickle = Pickle::read(&mut &description.to_vec("its pickle", limit)?[..])?;
     rebuild(file, &pickle, &keys, storages, big_endian)
 }
 

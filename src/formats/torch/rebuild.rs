@@ -10,11 +10,13 @@ use super::pickle::{Id, Object, Pickle};
 use crate::base::{Code, DType, Dims, Error, MAX_DIMS, Result, fail};
 use crate::formats::extent::Extent;
 use crate::formats::stored::{Contents, Item, Stored};
-use crate::formats::value::{MAX_NESTING, Value, join, quoted, subject};
+use crate::formats::value::{Keys, MAX_NESTING, Value, join, quoted, subject};
 use crate::formats::within;
 
-/// The memory that any pickle may unfold into, and what each of its bytes adds to that, up to the most.
-const BUDGET: (u64, u64, u64) = (256 << 20, 256, 4 << 30);
+/// The memory that any pickle may unfold into, what each of its stored bytes adds to that, and the most.
+const BASE_BUDGET: u64 = 64 << 20;
+const BUDGET_PER_BYTE: u64 = 256;
+const MAX_BUDGET: u64 = 4 << 30;
 /// What one value takes, apart from its text and its name.
 const VALUE_BYTES: usize = size_of::<(String, Value<Item>)>();
 
@@ -25,7 +27,7 @@ pub(super) fn rebuild(
     storages: Vec<Extent>,
     big_endian: bool,
 ) -> Result<Contents> {
-    let budget = (BUDGET.0 + BUDGET.1 * pickle.len).min(BUDGET.2);
+    let budget = (BASE_BUDGET + BUDGET_PER_BYTE * pickle.len.min(file.len())).min(MAX_BUDGET);
     let mut builder = Builder { pickle, keys, storages, big_endian, budget, ancestors: Vec::new() };
     let root = builder.value(pickle.root, None)?;
     if let Value::Tensor(Item::Object(what)) = &root {
@@ -127,7 +129,8 @@ impl<'a> Builder<'a> {
             let value = self.value(value, Some(&join(name, &key)))?;
             entries.push((key, value));
         }
-        Ok(Value::Map(entries))
+        let is_numbered = items.iter().step_by(2).any(|&key| self.pickle.int(key).is_some());
+        Ok(Value::Map(entries, if is_numbered { Keys::Integers } else { Keys::Text }))
     }
 
     fn call(&mut self, callee: Id, arguments: Id, items: &[Id], name: Option<&str>) -> Rebuilt {

@@ -7,7 +7,7 @@ use super::names::{self, storage_class};
 use super::pickle::{MAX_BYTES, op};
 use crate::base::{DType, Result, fail};
 use crate::formats::save::{nbytes, write_elements};
-use crate::formats::value::Value;
+use crate::formats::value::{Keys, Value};
 use crate::formats::{archive, io_error};
 use crate::layout::Layout;
 use crate::tensor::Tensor;
@@ -15,7 +15,7 @@ use crate::tensor::Tensor;
 pub(in crate::formats) fn write(value: &Value, out: impl Write + Seek) -> Result<()> {
     let mut pickler = Pickler { bytes: vec![op::PROTO, 2], storages: Vec::new(), keys: HashMap::new() };
     let tensors = value.try_map(None, &mut |_, tensor| Ok((pickler.add_storage(tensor)?, tensor.clone())))?;
-    pickler.value(&tensors, false);
+    pickler.value(&tensors);
     pickler.bytes.push(op::STOP);
     if pickler.bytes.len() as u64 > MAX_BYTES {
         fail!(File, "its plain values take more than {MAX_BYTES} bytes"; "store large data as tensors");
@@ -64,8 +64,7 @@ impl Pickler {
         Ok(key)
     }
 
-    /// With `numbered`, a map's keys are written as integers where they spell one.
-    fn value(&mut self, value: &Value<(usize, Tensor)>, numbered: bool) {
+    fn value(&mut self, value: &Value<(usize, Tensor)>) {
         match value {
             Value::None => self.bytes.push(op::NONE),
             Value::Bool(x) => self.bool(*x),
@@ -78,19 +77,19 @@ impl Pickler {
             }),
             Value::List(items) => {
                 self.bytes.push(op::EMPTY_LIST);
-                self.group(op::APPENDS, |list| items.iter().for_each(|item| list.value(item, false)));
+                self.group(op::APPENDS, |list| items.iter().for_each(|item| list.value(item)));
             }
-            Value::Map(entries) => {
-                // An optimizer numbers its state, and would silently lose it under the strings that loading made.
-                let optimizer = value.get("param_groups").is_some();
+            Value::Map(entries, keys) => {
                 self.bytes.push(op::EMPTY_DICT);
                 self.group(op::SETITEMS, |dict| {
                     for (key, value) in entries {
                         match key.parse::<i64>() {
-                            Ok(number) if numbered && number.to_string() == *key => dict.int(number),
+                            Ok(number) if *keys == Keys::Integers && number.to_string() == *key => {
+                                dict.int(number)
+                            }
                             _ => dict.str(key),
                         }
-                        dict.value(value, optimizer && key == "state");
+                        dict.value(value);
                     }
                 });
             }

@@ -4,10 +4,13 @@ use rhai::{Array, Dynamic, Map};
 
 use super::Catalog;
 use crate::base::{Result, fail};
-use crate::formats::{Checkpoint, LoadOptions, MAX_NESTING, SaveOptions, Value, save_with};
+use crate::formats::{Checkpoint, Keys, LoadOptions, MAX_NESTING, SaveOptions, Value, save_with};
 use crate::memory::Storage;
 use crate::script::bind::Args;
 use crate::script::value::{IntoValue, as_number, as_tensor, describe};
+
+/// The tag of a map whose keys were integers in Python, since a script's keys can only be strings.
+const INTEGER_KEYS: i32 = -1;
 
 pub(super) fn add(c: &mut Catalog) {
     c.add(
@@ -74,9 +77,9 @@ fn to_saved(value: &Dynamic, depth: usize) -> Result<Value> {
     Ok(if let Some(tensor) = as_tensor(value) {
         Value::Tensor(tensor)
     } else if let Ok(map) = value.as_map_ref() {
-        Value::Map(
-            map.iter().map(|(key, value)| Ok((key.to_string(), inner(value)?))).collect::<Result<_>>()?,
-        )
+        let entries = map.iter().map(|(key, value)| Ok((key.to_string(), inner(value)?)));
+        let keys = if value.tag() == INTEGER_KEYS { Keys::Integers } else { Keys::Text };
+        Value::Map(entries.collect::<Result<_>>()?, keys)
     } else if let Ok(items) = value.as_array_ref() {
         Value::List(items.iter().map(inner).collect::<Result<_>>()?)
     } else if let Some(storage) = value.read_lock::<Storage>() {
@@ -99,9 +102,12 @@ impl IntoValue for Value {
     fn into_value(self) -> Dynamic {
         match self {
             Value::Tensor(tensor) => tensor.into_value(),
-            Value::Map(entries) => Dynamic::from_map(
-                entries.into_iter().map(|(key, value)| (key.into(), value.into_value())).collect(),
-            ),
+            Value::Map(entries, keys) => {
+                let entries = entries.into_iter().map(|(key, value)| (key.into(), value.into_value()));
+                let mut map = Dynamic::from_map(entries.collect());
+                map.set_tag(if keys == Keys::Integers { INTEGER_KEYS } else { 0 });
+                map
+            }
             Value::List(items) => items.into_value(),
             Value::None => Dynamic::UNIT,
             Value::Bool(x) => x.into(),

@@ -48,8 +48,9 @@ fn details(difference: &Difference) -> String {
             (name, format!("{count} of {total}; most at {index:?}{by}: {a} -> {b}"))
         }
         Difference::Renamed(a, b) => return format!("{} -> {}", shown(a), shown(b)),
-        Difference::TieLost(names) | Difference::TieAdded(names) => {
-            return Vec::from_iter(names.iter().map(|name| shown(name))).join(", ");
+        Difference::TieLost(groups) | Difference::TieAdded(groups) => {
+            let group = |names: &Vec<String>| Vec::from_iter(names.iter().map(|name| shown(name))).join(", ");
+            return Vec::from_iter(groups.iter().map(group)).join(" | ");
         }
     };
     format!("{}: {what}", shown(name))
@@ -89,7 +90,7 @@ fn fields(difference: &Difference) -> Json {
             "b": json_number(*b),
             "gap": json_number(Scalar::Float(*gap)),
         }),
-        Difference::TieLost(names) | Difference::TieAdded(names) => json!({ "names": names }),
+        Difference::TieLost(groups) | Difference::TieAdded(groups) => json!({ "groups": groups }),
         Difference::NotCompared(name, reason) => json!({ "name": name, "reason": reason }),
     }
 }
