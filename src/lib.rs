@@ -19,6 +19,7 @@ compile_error!("tensh needs a little-endian target");
 pub mod autograd;
 mod backend;
 mod base;
+pub mod export;
 pub mod formats;
 pub mod inspect;
 mod layout;

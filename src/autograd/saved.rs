@@ -128,7 +128,7 @@ impl Saved {
         });
         let (site, label) =
             cause.unwrap_or((self.watch.first_bypass(), "2. changes behind the counter began here"));
-        let mut error = self.error(node, "behind its version counter");
+        let mut error = self.error(node, "behind its version counter").strict();
         let is_writer =
             |alias: &Tensor| alias.counter() != self.watch.counter && alias.last_changed_at() == site;
         if let Some(writer) = storage.tensors().into_iter().rfind(is_writer) {

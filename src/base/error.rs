@@ -106,13 +106,20 @@ struct Details {
     message: String,
     hint: Option<String>,
     labels: Vec<Label>,
+    is_strict: bool,
 }
 
 impl Error {
     /// An error without a hint or labels.
     #[cold]
     pub fn new(code: Code, message: impl Into<String>) -> Self {
-        Self(Box::new(Details { code, message: message.into(), hint: None, labels: Vec::new() }))
+        Self(Box::new(Details {
+            code,
+            message: message.into(),
+            hint: None,
+            labels: Vec::new(),
+            is_strict: false,
+        }))
     }
 
     /// Says what to do about it.
@@ -130,6 +137,17 @@ impl Error {
             self.0.labels.push(label);
         }
         self
+    }
+
+    /// Marks a refusal that is tensh's own: PyTorch may carry such a call out.
+    #[must_use]
+    pub(crate) fn strict(mut self) -> Self {
+        self.0.is_strict = true;
+        self
+    }
+
+    pub(crate) fn is_strict(&self) -> bool {
+        self.0.is_strict
     }
 
     /// The kind of mistake.
@@ -172,7 +190,12 @@ impl miette::Diagnostic for Error {
 }
 
 /// Returns an error: `fail!(Shape, "message {x}")` or `fail!(Shape, "message {}", x; "hint {y}")`.
+/// `fail!(strict Shape, ...)` makes it [`Error::strict`].
 macro_rules! fail {
+    (strict $code:ident, $($message:expr),+ $(; $($hint:expr),+)?) => {
+        return Err($crate::base::Error::new($crate::base::Code::$code, format!($($message),+))
+            $(.with_hint(format!($($hint),+)))?.strict().into())
+    };
     ($code:ident, $($message:expr),+ $(; $($hint:expr),+)?) => {
         return Err($crate::base::Error::new($crate::base::Code::$code, format!($($message),+))
             $(.with_hint(format!($($hint),+)))?.into())

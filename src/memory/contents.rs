@@ -64,7 +64,8 @@ impl Contents {
     fn bounds_error(&self, needed: usize, made: Site) -> Error {
         let present = if self.nbytes == 0 { "is empty".into() } else { format!("has only {}", self.nbytes) };
         let message = format!("this tensor needs {needed} bytes of its storage, which {present}");
-        let mut error = Error::new(Code::StorageBounds, message).with_label(made, "the tensor was made here");
+        let mut error =
+            Error::new(Code::StorageBounds, message).strict().with_label(made, "the tensor was made here");
         let mut hint = format!("`storage().resize_({needed})` makes room for it");
         if let Some(shrink) = self.history.as_ref().and_then(|history| history.shrink_below(needed)) {
             let what = match shrink.change {

@@ -202,6 +202,11 @@ impl Storage {
         Arc::as_ptr(&self.shared) as usize
     }
 
+    /// Keeps its [`id`](Self::id) taken, but not its memory.
+    pub(crate) fn downgrade(&self) -> Weak<dyn Any + Send + Sync> {
+        Arc::<Shared>::downgrade(&self.shared)
+    }
+
     /// Where it was made.
     pub fn made_at(&self) -> Site {
         self.shared.made

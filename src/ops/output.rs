@@ -29,7 +29,7 @@ pub(super) fn check_untracked(out: &Tensor, inputs: &[impl Differentiable]) -> R
 /// PyTorch resizes any `out`, even over its neighbours in a shared storage.
 pub(super) fn check_resizable(out: &Strided, sizes: &[i64]) -> Result<()> {
     if out.numel() > 0 || out.storage.tensor_count() > 1 {
-        fail!(Shape, "`out` has shape {:?}, but the result has {sizes:?}", out.sizes();
+        fail!(strict Shape, "`out` has shape {:?}, but the result has {sizes:?}", out.sizes();
             "`out` is resized only if it is empty and no other tensor uses its storage");
     }
     Ok(())

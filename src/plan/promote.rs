@@ -36,7 +36,7 @@ impl Promotion {
 #[inline]
 pub(crate) fn check_computed(dtype: DType) -> Result<()> {
     if !dtype.is_computed() {
-        fail!(DType, "tensh can hold, view and convert {dtype}, but does not compute in it";
+        fail!(strict DType, "tensh can hold, view and convert {dtype}, but does not compute in it";
             "convert it first, with `to({})`", if dtype.is_float() { "float32" } else { "int64" });
     }
     Ok(())

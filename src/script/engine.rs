@@ -57,7 +57,11 @@ pub(crate) fn constant_names() -> impl Iterator<Item = &'static str> + Clone {
 }
 
 /// Constants of a global module cannot be captured by closures. These can, and a script can shadow them.
-fn resolve_constant(name: &str, index: usize, context: EvalContext) -> ScriptResult<Option<Dynamic>> {
+pub(crate) fn resolve_constant(
+    name: &str,
+    index: usize,
+    context: EvalContext,
+) -> ScriptResult<Option<Dynamic>> {
     // Rhai does not limit recursion through `eval`, which cannot do without a variable.
     if context.namespaces().len() > MAX_LIBRARIES
         || stack::is_low()

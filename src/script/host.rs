@@ -130,7 +130,7 @@ impl Host {
         Ok(())
     }
 
-    pub(super) fn sources(&self) -> &Sources {
+    pub(crate) fn sources(&self) -> &Sources {
         &self.0.sources
     }
 

@@ -86,7 +86,7 @@ impl Source {
         format!("{}#{}", self.name, self.id)
     }
 
-    pub(super) fn lexemes(&self) -> &[Lexeme] {
+    pub(crate) fn lexemes(&self) -> &[Lexeme] {
         self.lexemes.get_or_init(|| syntax::lex(&self.text).collect())
     }
 
@@ -96,7 +96,7 @@ impl Source {
     }
 
     /// The bytes of a line, counted from 1, without its line end.
-    pub(super) fn line_span(&self, line: usize) -> Range<usize> {
+    pub(crate) fn line_span(&self, line: usize) -> Range<usize> {
         let starts = self.line_starts();
         let start = starts.get(line.saturating_sub(1)).copied().unwrap_or(self.text.len());
         start..starts.get(line.max(1)).map_or(self.text.len(), |next| next - 1)
@@ -109,7 +109,7 @@ impl Source {
     }
 
     /// The byte at which a site of this source lies.
-    pub(super) fn offset(&self, site: Site) -> usize {
+    pub(crate) fn offset(&self, site: Site) -> usize {
         let line = self.line_span(usize::from((site.0 >> 16) as u16));
         let column = usize::from(site.0 as u16).saturating_sub(1);
         self.text[line.clone()].char_indices().nth(column).map_or(line.end, |(at, _)| line.start + at)
@@ -190,7 +190,7 @@ impl std::fmt::Display for Location {
 
 /// Every script that a host has compiled. Tensors outlive the code that made them, so none is forgotten.
 #[derive(Default)]
-pub(super) struct Sources(Mutex<BTreeMap<u32, Arc<Source>>>);
+pub(crate) struct Sources(Mutex<BTreeMap<u32, Arc<Source>>>);
 
 impl Sources {
     pub fn add(&self, source: Source) -> Arc<Source> {

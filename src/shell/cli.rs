@@ -37,6 +37,8 @@ pub(super) enum Command {
     /// Run one file on behalf of `tensh test`
     #[command(hide = true)]
     TestFile(test::worker::Options),
+    /// Run a script, and print its tensor calls as a PyTorch program that asserts what tensh saw
+    Export(super::export::Options),
     /// List a file's tensors, what they share, and what is stored twice or for nothing
     Inspect(files::InspectOptions),
     /// Show every difference between two files of tensors

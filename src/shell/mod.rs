@@ -4,6 +4,7 @@
 //! [`Status`]; it writes with [`terminal::print`].
 
 mod cli;
+mod export;
 mod files;
 mod memory;
 mod repl;
@@ -45,6 +46,7 @@ fn dispatch(Cli { settings, script, command }: Cli) -> Status {
         None => run::run(&script, &settings),
         Some(Command::Test(options)) => test::run(&options, &settings),
         Some(Command::TestFile(options)) => test::worker::run(options, &settings),
+        Some(Command::Export(options)) => export::run(&options, &settings),
         Some(Command::Inspect(options)) => files::inspect(&options, &settings),
         Some(Command::Diff(options)) => Ok(files::diff(&options, &settings)),
         Some(Command::Reference { name, examples }) => cli::print_reference(name.as_deref(), examples),

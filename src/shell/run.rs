@@ -111,7 +111,7 @@ pub(super) fn run(options: &Options, settings: &Settings) -> Status {
     Ok(ExitCode::SUCCESS)
 }
 
-fn read_standard_input() -> Result<Source> {
+pub(super) fn read_standard_input() -> Result<Source> {
     let mut bytes = Vec::new();
     let read = std::io::stdin().read_to_end(&mut bytes);
     read.map_err(|error| Error::new(Code::File, format!("cannot read standard input: {error}")))?;

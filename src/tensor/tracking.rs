@@ -166,6 +166,17 @@ impl Tensor {
         Ok(self.node()?.is_none())
     }
 
+    /// [`is_leaf`](Self::is_leaf), unless asking would bring the node up to date.
+    pub(crate) fn is_leaf_so_far(&self) -> Option<bool> {
+        let (is_leaf, seen) = self.track(|tracking| (tracking.node.is_none(), tracking.seen_version));
+        (self.base().is_none() || seen == self.version() || !self.requires_grad()).then_some(is_leaf)
+    }
+
+    /// Whether backward may fill its [`grad`](Self::grad).
+    pub(crate) fn keeps_grad(&self) -> bool {
+        self.track(|tracking| tracking.required.is_some() || tracking.retains_grad)
+    }
+
     /// The gradient that backward has accumulated.
     pub fn grad(&self) -> Option<Tensor> {
         self.0.state.lock().tracking.grad.clone()

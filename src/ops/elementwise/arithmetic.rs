@@ -318,7 +318,7 @@ fn check_division(call: &mut Call) -> Result<()> {
         return Ok(());
     }
     if occurs(call, &[(1, 0)])? {
-        fail!(Argument, "`{}` would divide an integer by zero", call.name; "divide floats to get inf or NaN, or mask the zeros out");
+        fail!(strict Argument, "`{}` would divide an integer by zero", call.name; "divide floats to get inf or NaN, or mask the zeros out");
     }
     let can_overflow = matches!(
         (call.op, call.compute),
@@ -326,7 +326,7 @@ fn check_division(call: &mut Call) -> Result<()> {
     );
     let least = call.compute.int_range().0;
     if can_overflow && occurs(call, &[(1, -1)])? && occurs(call, &[(1, -1), (0, least)])? {
-        fail!(Argument, "{least} divided by -1 does not fit in {}", call.compute);
+        fail!(strict Argument, "{least} divided by -1 does not fit in {}", call.compute);
     }
     Ok(())
 }

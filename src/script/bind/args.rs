@@ -118,18 +118,21 @@ pub(crate) struct Args<'a> {
     pub form: &'static Form,
     pub(super) slots: Slots<'a>,
     pub(super) supplied: u32,
+    /// How many values came before a trailing map.
+    pub(super) count: usize,
     pub(super) raised: Cell<Option<Box<EvalAltResult>>>,
 }
 
 impl<'a> Args<'a> {
     #[inline]
-    pub(super) fn new(caller: Caller<'a>, entry: &'static Entry) -> Self {
+    pub(super) fn new(caller: Caller<'a>, entry: &'static Entry, count: usize) -> Self {
         Args {
             caller,
             entry,
             form: &entry.forms[0],
             slots: Slots::new(),
             supplied: 0,
+            count,
             raised: Cell::new(None),
         }
     }
@@ -148,6 +151,16 @@ impl<'a> Args<'a> {
     /// Whether the call gave this argument, and did not leave it to its default.
     pub fn is_supplied(&self, slot: usize) -> bool {
         self.supplied & 1 << slot != 0
+    }
+
+    /// Whether the call gave this argument by its position, and not as a keyword.
+    pub fn is_positional(&self, slot: usize) -> bool {
+        slot < self.count.min(self.form.signature().positional)
+    }
+
+    /// Whether the call gave this argument as separate values, and not as one array.
+    pub fn is_spread(&self, slot: usize) -> bool {
+        matches!(self.slots[slot], Value::Spread(_))
     }
 
     #[inline]

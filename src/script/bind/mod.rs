@@ -55,7 +55,7 @@ struct Given<'a> {
 pub(super) fn dispatch(caller: Caller, entries: &'static [Entry], values: &[&mut Dynamic]) -> ScriptResult {
     let trailing_map = values.last().and_then(|last| last.read_lock::<Map>());
     let given = Given { values, trailing_map: trailing_map.as_deref() };
-    let mut args = Args::new(caller, &entries[0]);
+    let mut args = Args::new(caller, &entries[0], values.len() - usize::from(given.trailing_map.is_some()));
     // As in PyTorch a 0-dim tensor can stand for a number, but only if no form takes it as a tensor.
     for tensors_as_numbers in [false, true] {
         for entry in entries {

@@ -12,7 +12,7 @@ const GRAPH: &str = "retain_graph: bool? = (), create_graph: bool = false";
 /// `retain_graph`, from the slots of [`GRAPH`].
 fn retains_graph(a: &Args, first_slot: usize) -> Result<bool> {
     if a.bool(first_slot + 1) {
-        fail!(Autograd, "`create_graph` asks for second derivatives, which tensh does not compute";
+        fail!(strict Autograd, "`create_graph` asks for second derivatives, which tensh does not compute";
             "to call backward more than once, pass `#{{ retain_graph: true }}`");
     }
     Ok(a.opt_bool(first_slot).unwrap_or(false))

@@ -2,6 +2,7 @@
 
 use super::Catalog;
 use super::out::{Dtype, OUT, deliver};
+use super::python::Quirk;
 use crate::base::{DType, Device, Result, Scalar, fail};
 use crate::memory::cuda;
 use crate::ops::Options;
@@ -44,6 +45,7 @@ pub(super) fn add(c: &mut Catalog) {
         "Copies another tensor here, from any device, broadcasting and converting it.",
         ("zeros(2, 2).copy_(arange(2)).tolist()", "[[0, 1], [0, 1]]"),
     )
+    .quirk(Quirk::Overwrites)
     .form_in_place("input: tensor, src: operand, non_blocking: bool = false", |a| {
         match a.opt_tensor(1) {
             Some(source) => a.tensor(0).copy_from(source, a.bool(2)),
@@ -55,8 +57,10 @@ pub(super) fn add(c: &mut Catalog) {
         "Sets every element to a number, or to the value of a 0-dim tensor.",
         ("empty(2).fill_(7).tolist()", "[7, 7]"),
     )
+    .quirk(Quirk::Overwrites)
     .form_in_place("input: tensor, value: operand", |a| a.tensor(0).fill_(a.operand(1)));
     c.add("zero_", "Sets every element to zero.", ("ones(2).zero_().tolist()", "[0, 0]"))
+        .quirk(Quirk::Overwrites)
         .form_in_place("input: tensor", |a| a.tensor(0).zero_());
     add_conversions(c);
     add_joins(c);
@@ -98,6 +102,7 @@ fn add_conversions(c: &mut Catalog) {
         convert(a, like.dtype, like.device, 2)
     });
     c.add("cpu", "`to(\"cpu\")`", ("ones(1).cuda().cpu().device", "\"cpu\""))
+        .quirk(Quirk::NamesDevice)
         .form(format!("input: tensor, *, {FORMAT}"), |a| {
             a.tensor(0).convert(formatted(a, Device::Cpu, 1), false, false)
         });
@@ -106,6 +111,7 @@ fn add_conversions(c: &mut Catalog) {
         "`to` a CUDA device: by default the current one.",
         ("ones(1).cuda(0).device", "\"cuda:0\""),
     )
+    .quirk(Quirk::NamesDevice)
     .form(format!("input: tensor, device: device? = (), non_blocking: bool = false, *, {FORMAT}"), |a| {
         a.tensor(0).convert(formatted(a, cuda_device(a, 1)?, 3), a.bool(2), false)
     });
@@ -114,6 +120,7 @@ fn add_conversions(c: &mut Catalog) {
         "The tensor itself if it is in page-locked host memory, and otherwise a copy there.",
         ("ones(1).cpu().pin_memory().is_pinned()", "true"),
     )
+    .quirk(Quirk::NamesDevice)
     .form("input: tensor", |a| a.tensor(0).pin_memory());
     c.add(
         "type_as",
@@ -218,8 +225,9 @@ fn add_arrangements(c: &mut Catalog) {
     c.add("triu_", "`triu` in place.", ("ones(2, 2).triu_(1).tolist()", "[[0, 1], [0, 0]]"))
         .form_in_place(DIAGONAL, |a| a.tensor(0).triu_(a.int(1)));
     c.add("pad", "A copy with `value` around it. `pad` has a pair of amounts for the last dimension, then for the one before, and so on. A negative amount cuts.", ("pad(ones(2), [1, 0]).tolist()", "[0, 1, 1]"))
+        .python("F.pad({*})")
         .form("input: tensor, pad: int_array, mode: string = \"constant\", value: number? = ()", |a| match a.string(2) {
             "constant" => a.tensor(0).pad(&a.ints(1), a.opt_number(3).unwrap_or(Scalar::Int(0))),
-            mode => fail!(Argument, "`pad` has only the mode \"constant\", not {mode:?}"; "`cat` of slices, with `flip`, gives the other modes"),
+            mode => fail!(strict Argument, "`pad` has only the mode \"constant\", not {mode:?}"; "`cat` of slices, with `flip`, gives the other modes"),
         });
 }

@@ -2,6 +2,7 @@
 
 use super::Catalog;
 use super::out::{self, Dtype, OUT};
+use super::python::{Quirk, Spelling};
 use crate::base::{Result, fail};
 use crate::ops::Options;
 use crate::script::bind::Args;
@@ -69,6 +70,7 @@ pub(super) fn add(c: &mut Catalog) {
         "A copy of a blob's bytes as a vector, on a host storage that cannot be resized.",
         ("frombuffer(blob(4, 1), #{ dtype: int16 }).tolist()", "[257, 257]"),
     )
+    .quirk(Quirk::NamesDevice)
     .form(
         "buffer: blob, *, dtype: dtype, count: int = -1, offset: int = 0, requires_grad: bool = false",
         |a| Tensor::from_buffer(&a.blob(0), a.dtype(1), a.int(2), a.int(3), a.bool(4)),
@@ -78,6 +80,7 @@ pub(super) fn add(c: &mut Catalog) {
         "ATen's `Tensor()`: safe to ask, and `undefined` to compute with.",
         ("undefined_tensor().defined()", "false"),
     )
+    .spelled(Spelling::LACKING)
     .form("", |_| Ok(Tensor::undefined()));
     add_filled(c);
     add_ranges(c);
@@ -107,6 +110,7 @@ fn add_filled(c: &mut Catalog) {
             format!("`{name}` with a tensor's shape, dtype, device and order of dimensions."),
             (format!("{name}_like(ones(2, 3).T).stride()"), "[1, 3]"),
         )
+        .python(format!("torch.{name}_like({{*}})"))
         .form(format!("input: tensor, *, {OPTIONS}, {FORMAT}"), move |a| {
             make_like(a.tensor(0), options_with_format(a, 1)?)
         });
@@ -132,6 +136,7 @@ fn add_filled(c: &mut Catalog) {
         "`full` with a tensor's shape, dtype, device and order of dimensions.",
         ("full_like(arange(2), 7.5).tolist()", "[7, 7]"),
     )
+    .python("torch.full_like({*})")
     .form(format!("input: tensor, fill_value: number, *, {OPTIONS}, {FORMAT}"), |a| {
         a.tensor(0).full_like(a.number(1), options_with_format(a, 2)?)
     });
@@ -159,6 +164,7 @@ fn add_ranges(c: &mut Catalog) {
         "From `start` by `step`, up to but without `end`.",
         ("arange(1, 7, 2).tolist()", "[1, 3, 5]"),
     )
+    .quirk(Quirk::Rounds)
     .form(format!("end: number, *, {OPTIONS}, {OUT}"), |a| {
         made(a, options(a, 1)?, |options| Tensor::arange(0, a.number(0), 1, options))
     })
@@ -170,6 +176,7 @@ fn add_ranges(c: &mut Catalog) {
         "Evenly spaced values from `start` to `end`, with both.",
         ("linspace(0, 1, 3).tolist()", "[0, 0.5, 1]"),
     )
+    .quirk(Quirk::Rounds)
     .form(format!("start: number, end: number, steps: int, *, {OPTIONS}, {OUT}"), |a| {
         made(a, options(a, 3)?, |options| Tensor::linspace(a.number(0), a.number(1), a.int(2), options))
     });

@@ -1,6 +1,7 @@
 //! `cuda::`, as `torch.cuda`.
 
 use super::Catalog;
+use super::python::Spelling;
 use crate::base::{Device, Result, fail};
 use crate::memory::{Heap, Stats, cuda};
 use crate::script::bind::Args;
@@ -33,18 +34,21 @@ pub(super) fn add(c: &mut Catalog) {
         "Whether there is a real or emulated device.",
         ("cuda::is_available()", "cuda::device_count() > 0"),
     )
+    .spelled(Spelling::OF_THE_MACHINE)
     .form("", |_| Ok(cuda::is_available()));
     c.add(
         "cuda::is_emulated",
         "Whether the devices are the two that `--emulate-cuda` provides.",
         ("!cuda::is_emulated() || cuda::device_count() == 2", "true"),
     )
+    .spelled(Spelling::LACKING)
     .form("", |_| Ok(cuda::is_emulated()));
     c.add(
         "cuda::device_count",
         "The number of devices; 0 without a driver.",
         ("cuda::device_count() > 0", "cuda::is_available()"),
     )
+    .spelled(Spelling::OF_THE_MACHINE)
     .form("", |_| Ok(cuda::device_count()));
     c.add(
         "cuda::current_device",
@@ -69,6 +73,7 @@ pub(super) fn add(c: &mut Catalog) {
         "The device's product name.",
         ("cuda::get_device_name(0).is_empty()", "false"),
     )
+    .spelled(Spelling::OF_THE_MACHINE)
     .form(ON_DEVICE, |a| cuda::device_name(index(a)?));
     c.add("cuda::synchronize", "Waits for the device's queued work.", ("cuda::synchronize()", "()"))
         .form(ON_DEVICE, |a| cuda::synchronize(index(a)?));
@@ -82,24 +87,28 @@ pub(super) fn add(c: &mut Catalog) {
         "The device's free and total bytes.",
         ("let info = cuda::mem_get_info(); info[0] <= info[1]", "true"),
     )
+    .spelled(Spelling::OF_THE_MACHINE)
     .form(ON_DEVICE, |a| cuda::mem_get_info(index(a)?).map(<[usize; 2]>::from));
     c.add(
         "cuda::memory_allocated",
         "The live bytes on the device.",
         ("let t = ones(256).cuda(); cuda::memory_allocated() >= 1024", "true"),
     )
+    .spelled(Spelling::OF_THE_MACHINE)
     .form(ON_DEVICE, |a| statistic(a, |stats| stats.allocated));
     c.add(
         "cuda::memory_reserved",
         "The bytes held from the driver, live or cached.",
         ("let t = ones(256).cuda(); cuda::memory_reserved() >= 1024", "true"),
     )
+    .spelled(Spelling::OF_THE_MACHINE)
     .form(ON_DEVICE, |a| statistic(a, |stats| stats.reserved));
     c.add(
         "cuda::max_memory_allocated",
         "The most live bytes so far.",
         ("ones(256).cuda(); cuda::max_memory_allocated() >= 1024", "true"),
     )
+    .spelled(Spelling::OF_THE_MACHINE)
     .form(ON_DEVICE, |a| statistic(a, |stats| stats.peak));
     c.add(
         "cuda::reset_peak_memory_stats",

@@ -1,6 +1,7 @@
 //! The Arithmetic, Math and Logic groups.
 
 use super::out::{self, OUT};
+use super::python::Quirk;
 use super::{Catalog, Group};
 use crate::base::{Result, fail};
 use crate::ops::Tolerance;
@@ -22,6 +23,12 @@ const BY_VALUE: &[&str] = &["input: tensor, tensor1: tensor, tensor2: tensor, *,
 
 /// The functions for which PyTorch has no in-place method.
 const WITHOUT_TWIN: [&str; 7] = ["maximum", "minimum", "gelu", "silu", "isnan", "isinf", "isfinite"];
+
+/// The functions that PyTorch has only in `torch.nn.functional`.
+const FUNCTIONAL: [&str; 2] = ["gelu", "silu"];
+
+/// The functions for which PyTorch has no `out`.
+const WITHOUT_OUT: [&str; 5] = ["relu", "silu", "isnan", "isinf", "isfinite"];
 
 /// A function, its doc, its signatures, and an example: the first operand, the other arguments and the result.
 type Row = (&'static Elementwise, &'static str, &'static [&'static str], [&'static str; 3]);
@@ -107,6 +114,12 @@ fn add_pair(
     for signature in signatures {
         let keywords = if signature.contains('*') { "" } else { "*, " };
         entry.form(format!("{signature}, {keywords}{OUT}"), move |a| body(a, out::destination(a)));
+    }
+    if FUNCTIONAL.contains(&name) {
+        entry.python(format!("F.{name}({{*}})"));
+    }
+    if WITHOUT_OUT.contains(&name) {
+        entry.quirk(Quirk::LacksOut);
     }
     if WITHOUT_TWIN.contains(&name) {
         return;
@@ -232,6 +245,7 @@ fn add_closeness(c: &mut Catalog) {
         "Whether `|input - other| <= atol + rtol * |other|`.",
         ("tensor([1.0, 1.1]).isclose(ones(2)).tolist()", "[true, false]"),
     )
+    .quirk(Quirk::LacksOut)
     .form(format!("{WITHIN}, *, {OUT}"), move |a| {
         a.tensor(0).isclose(a.tensor(1), tolerance(a), out::destination(a))
     });

@@ -2,6 +2,7 @@
 
 use super::Catalog;
 use super::out::{self, Dtype, OUT, deliver};
+use super::python::{Condition, DUPLICATES, picks_twice};
 use crate::base::{Result, fail};
 use crate::ops::ScatterReduce;
 use crate::script::bind::Args;
@@ -21,6 +22,8 @@ struct Write {
     has_out: bool,
     into_copy: IntoCopy,
     in_place: InPlace,
+    /// Whether it stores, and does not add, two values in one element.
+    stores_twice: Condition,
 }
 
 const SLICES: &str = "input: tensor, dim: int, index: tensor, source: tensor";
@@ -34,6 +37,10 @@ const WRITES: [Write; 8] = [
         has_out: false,
         into_copy: |a| a.tensor(0).index_put(&all_given(&a.tensors(1)), a.tensor(2), a.bool(3)),
         in_place: |a| a.tensor(0).index_put_(&all_given(&a.tensors(1)), a.tensor(2), a.bool(3)),
+        stores_twice: |a| {
+            Ok(!a.bool(3)
+                && picks_twice(a.tensor(0), |positions| positions.index(&all_given(&a.tensors(1))))?)
+        },
     },
     Write {
         name: "index_add",
@@ -43,6 +50,7 @@ const WRITES: [Write; 8] = [
         has_out: true,
         into_copy: |a| a.tensor(0).index_add(a.int(1), a.tensor(2), a.tensor(3), a.number(4)),
         in_place: |a| a.tensor(0).index_add_(a.int(1), a.tensor(2), a.tensor(3), a.number(4)),
+        stores_twice: |_| Ok(false),
     },
     Write {
         name: "index_copy",
@@ -52,6 +60,7 @@ const WRITES: [Write; 8] = [
         has_out: true,
         into_copy: |a| a.tensor(0).index_copy(a.int(1), a.tensor(2), a.tensor(3)),
         in_place: |a| a.tensor(0).index_copy_(a.int(1), a.tensor(2), a.tensor(3)),
+        stores_twice: |a| picks_twice(a.tensor(0), |positions| positions.index_select(a.int(1), a.tensor(2))),
     },
     Write {
         name: "index_fill",
@@ -61,6 +70,7 @@ const WRITES: [Write; 8] = [
         has_out: false,
         into_copy: |a| a.tensor(0).index_fill(a.int(1), a.tensor(2), a.operand(3)),
         in_place: |a| a.tensor(0).index_fill_(a.int(1), a.tensor(2), a.operand(3)),
+        stores_twice: |_| Ok(false),
     },
     Write {
         name: "scatter",
@@ -76,6 +86,11 @@ const WRITES: [Write; 8] = [
             Some(reduce) => a.tensor(0).scatter_with_(a.int(1), a.tensor(2), a.operand(3), reduce),
             None => a.tensor(0).scatter_(a.int(1), a.tensor(2), a.operand(3)),
         },
+        stores_twice: |a| {
+            Ok(a.opt_tensor(3).is_some()
+                && reduce(a)?.is_none()
+                && picks_twice(a.tensor(0), |positions| positions.gather(a.int(1), a.tensor(2)))?)
+        },
     },
     Write {
         name: "scatter_add",
@@ -85,6 +100,7 @@ const WRITES: [Write; 8] = [
         has_out: true,
         into_copy: |a| a.tensor(0).scatter_add(a.int(1), a.tensor(2), a.tensor(3)),
         in_place: |a| a.tensor(0).scatter_add_(a.int(1), a.tensor(2), a.tensor(3)),
+        stores_twice: |_| Ok(false),
     },
     Write {
         name: "masked_fill",
@@ -94,6 +110,7 @@ const WRITES: [Write; 8] = [
         has_out: false,
         into_copy: |a| a.tensor(0).masked_fill(a.tensor(1), a.operand(2)),
         in_place: |a| a.tensor(0).masked_fill_(a.tensor(1), a.operand(2)),
+        stores_twice: |_| Ok(false),
     },
     Write {
         name: "masked_scatter",
@@ -103,6 +120,7 @@ const WRITES: [Write; 8] = [
         has_out: false,
         into_copy: |a| a.tensor(0).masked_scatter(a.tensor(1), a.tensor(2)),
         in_place: |a| a.tensor(0).masked_scatter_(a.tensor(1), a.tensor(2)),
+        stores_twice: |_| Ok(false),
     },
 ];
 
@@ -121,12 +139,24 @@ fn reduce(a: &Args) -> Result<Option<ScatterReduce>> {
 
 pub(super) fn add(c: &mut Catalog) {
     add_reads(c);
-    for Write { name, doc, example: (arguments, result), signature, has_out, into_copy, in_place } in WRITES {
+    for Write {
+        name,
+        doc,
+        example: (arguments, result),
+        signature,
+        has_out,
+        into_copy,
+        in_place,
+        stores_twice,
+    } in WRITES
+    {
         // PyTorch calls the number that `scatter` stores `value`.
         let by_value =
             signature.contains("src: operand").then(|| signature.replace("src: operand", "value: number"));
         let signatures = || [signature.to_string()].into_iter().chain(by_value.clone());
-        let entry = c.add(name, doc, (format!("zeros(3).{name}({arguments}).tolist()"), result));
+        let entry = c
+            .add(name, doc, (format!("zeros(3).{name}({arguments}).tolist()"), result))
+            .open_if(stores_twice, DUPLICATES);
         for signature in signatures() {
             let keywords = if signature.contains('*') { "" } else { "*, " };
             match has_out {
@@ -137,7 +167,9 @@ pub(super) fn add(c: &mut Catalog) {
             };
         }
         let example = format!("let t = zeros(3); t.{name}_({arguments}); t.tolist()");
-        let twin = c.add(format!("{name}_"), format!("`{name}` in place."), (example, result));
+        let twin = c
+            .add(format!("{name}_"), format!("`{name}` in place."), (example, result))
+            .open_if(stores_twice, DUPLICATES);
         for signature in signatures() {
             twin.form_in_place(signature, in_place);
         }

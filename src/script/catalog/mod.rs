@@ -14,6 +14,7 @@
 //! - Entries may share a name, as `fill_` does for tensors and storages. Their forms are tried in order.
 //! - `cuda::f` is in a namespace, `+` and `+=` are operators, `[]` reads a subscript and `[]=` writes it, and
 //!   `grad=` assigns the property `grad`.
+//! - Where PyTorch spells an entry differently or lacks it, the entry says so with the methods in [`python`].
 
 mod aliasing;
 mod allocators;
@@ -32,6 +33,7 @@ mod operators;
 mod out;
 mod products;
 mod properties;
+pub(crate) mod python;
 mod random;
 mod reduce;
 mod storage;
@@ -50,6 +52,7 @@ use crate::base::Result;
 use crate::tensor::Tensor;
 
 pub(super) use subscripts::Subscript;
+pub(crate) use subscripts::with_parts;
 pub(crate) use testing::{Outcome, Skip, Tester};
 
 /// Adds one file's entries.
@@ -127,6 +130,7 @@ pub(crate) struct Entry {
     pub is_property: bool,
     /// Its place in the order in which entries were added.
     pub rank: usize,
+    python: python::Python,
 }
 
 type Body = dyn Fn(&Args) -> Result<Dynamic> + Send + Sync;
@@ -183,6 +187,7 @@ impl Catalog {
             forms: Vec::new(),
             is_property: false,
             rank,
+            python: Default::default(),
         });
         &mut self.entries[rank]
     }

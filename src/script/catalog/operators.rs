@@ -80,5 +80,6 @@ pub(super) fn add(c: &mut Catalog) {
         },
     );
     c.add("!", "`bitwise_not`, which is Python's `~`.", ("(!(arange(2) > 0)).tolist()", "[true, false]"))
+        .python("~{0}")
         .form("input: tensor", |a| a.tensor(0).bitwise_not());
 }

@@ -53,6 +53,7 @@ pub(super) fn add(c: &mut Catalog) {
         |a| deliver(a, Dtype::Exact, a.tensor(0).addmm(a.tensor(1), a.tensor(2), a.number(3), a.number(4))),
     );
     c.add("linear", "`input @ weight.T + bias`", ("linear(ones(3), ones(2, 3), ones(2)).tolist()", "[4, 4]"))
+        .python("F.linear({*})")
         .form(format!("input: tensor, weight: tensor, bias: tensor? = (), *, {OUT}"), |a| {
             deliver(a, Dtype::Exact, a.tensor(0).linear(a.tensor(1), a.opt_tensor(2)))
         });
@@ -61,14 +62,17 @@ pub(super) fn add(c: &mut Catalog) {
         "The rows of `weight` that `input` indexes. The row `padding_idx` gets no gradient.",
         ("embedding(tensor([1]), eye(2)).tolist()", "[[0, 1]]"),
     )
+    .python("F.embedding({*})")
     .form("input: tensor, weight: tensor, padding_idx: int? = ()", |a| {
         a.tensor(0).embedding(a.tensor(1), a.opt_int(2))
     });
     c.add("layer_norm", "Normalised to mean 0 and variance 1 over the last dimensions, then scaled and shifted.", ("layer_norm(tensor([1.0, 5.0]), [2], #{ eps: 0 }).tolist()", "[-1, 1]"))
+        .python("F.layer_norm({*})")
         .form("input: tensor, normalized_shape: int_array, weight: tensor? = (), bias: tensor? = (), eps: float = 1e-5", |a| {
             a.tensor(0).layer_norm(&a.ints(1), a.opt_tensor(2), a.opt_tensor(3), a.float(4))
         });
     c.add("cross_entropy", "The loss of logits, whose classes are along dimension 1, against class indices or probabilities.", ("cross_entropy(tensor([[0.0, 100.0]]), tensor([0])).item()", "100"))
+        .python("F.cross_entropy({*})")
         .form(
             "input: tensor, target: tensor, weight: tensor? = (), *, ignore_index: int = -100, reduction: string = \"mean\", label_smoothing: float = 0",
             |a| {
@@ -81,6 +85,7 @@ pub(super) fn add(c: &mut Catalog) {
         "The squared differences from `target`: their mean, their sum or each of them.",
         ("mse_loss(tensor([1.0, 3.0]), zeros(2)).item()", "5"),
     )
+    .python("F.mse_loss({*})")
     .form("input: tensor, target: tensor, *, reduction: string = \"mean\"", |a| {
         a.tensor(0).mse_loss(a.tensor(1), reduction(a, 2)?)
     });

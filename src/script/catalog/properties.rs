@@ -1,6 +1,7 @@
 //! What can be read from a tensor without parentheses, and the three properties that can be assigned.
 
 use super::Catalog;
+use super::python::Quirk;
 
 pub(super) fn add(c: &mut Catalog) {
     const INPUT: &str = "input: tensor";
@@ -15,6 +16,7 @@ pub(super) fn add(c: &mut Catalog) {
         "Where the elements are: `\"cpu\"` or `\"cuda:N\"`.",
         ("ones(1).cpu().device", "\"cpu\""),
     )
+    .python("str({0}.device)")
     .property()
     .form(INPUT, |a| Ok(a.tensor(0).device()));
     c.add("ndim", "The number of dimensions.", ("zeros(2, 3).ndim", "2"))
@@ -43,12 +45,15 @@ pub(super) fn add(c: &mut Catalog) {
         .property()
         .form(INPUT, |a| a.tensor(0).matrix_transpose());
     c.add("is_cuda", "Whether it is on a CUDA device.", ("ones(1).cpu().is_cuda", "false"))
+        .quirk(Quirk::NamesDevice)
         .property()
         .form(INPUT, |a| Ok(a.tensor(0).device().is_cuda()));
     c.add("is_cpu", "Whether it is in host memory.", ("ones(1).cpu().is_cpu", "true"))
+        .quirk(Quirk::NamesDevice)
         .property()
         .form(INPUT, |a| Ok(!a.tensor(0).device().is_cuda()));
     c.add("_version", "Counts the in-place changes to it and its views.", ("ones(1).add_(1)._version", "1"))
+        .quirk(Quirk::GivesLayout)
         .property()
         .form(INPUT, |a| Ok(a.tensor(0).version()));
     c.add(
@@ -84,6 +89,7 @@ pub(super) fn add(c: &mut Catalog) {
         "The name of the operation that made it, or `()`.",
         ("(ones(1).requires_grad_() * 2).grad_fn", "\"MulBackward0\""),
     )
+    .python("grad_fn({0})")
     .property()
     .form(INPUT, |a| a.tensor(0).grad_fn());
     c.add(

@@ -3,6 +3,7 @@
 use super::Catalog;
 use super::create::{FORMAT, OPTIONS, made, options, options_with_format};
 use super::out::{self, OUT};
+use super::python::Quirk;
 use crate::base::Result;
 use crate::ops::{Options, manual_seed};
 use crate::script::bind::Args;
@@ -46,18 +47,18 @@ pub(super) fn add(c: &mut Catalog) {
         ("randn", "Normal numbers with mean 0 and standard deviation 1.", Tensor::randn, Tensor::randn_like),
     ];
     for (name, doc, draw, draw_like) in distributions {
-        c.add(name, doc, (format!("{name}(2, 3).shape"), "[2, 3]")).form(
-            format!("size: ints..., *, {OPTIONS}, {OUT}"),
-            move |a| {
+        c.add(name, doc, (format!("{name}(2, 3).shape"), "[2, 3]"))
+            .python(format!("draw(torch.{name}, {{*}})"))
+            .form(format!("size: ints..., *, {OPTIONS}, {OUT}"), move |a| {
                 let sizes = a.ints(0);
                 drawn(a, &sizes, 1, |options| draw(&sizes, options))
-            },
-        );
+            });
         c.add(
             format!("{name}_like"),
             format!("`{name}` with a tensor's shape, dtype, device and order of dimensions."),
             (format!("{name}_like(ones(2, 3).T).stride()"), "[1, 3]"),
         )
+        .python(format!("draw(torch.{name}_like, {{*}})"))
         .form(format!("input: tensor, *, {OPTIONS}, {FORMAT}"), move |a| {
             draw_like(a.tensor(0), options_with_format(a, 1)?)
         });
@@ -68,6 +69,7 @@ pub(super) fn add(c: &mut Catalog) {
         "Whole numbers from `low`, or 0, up to but without `high`.",
         ("randint(7, 8, [2]).tolist()", "[7, 7]"),
     )
+    .python("draw(torch.randint, {*})")
     .form(format!("high: int, size: int_array, *, {OPTIONS}, {OUT}"), |a| randint(a, 0, 0))
     .form(format!("low: int, high: int, size: int_array, *, {OPTIONS}, {OUT}"), |a| randint(a, a.int(0), 1));
     c.add(
@@ -75,6 +77,7 @@ pub(super) fn add(c: &mut Catalog) {
         "The whole numbers below `n` in a random order.",
         ("randperm(3).sort().values.tolist()", "[0, 1, 2]"),
     )
+    .python("draw(torch.randperm, {*})")
     .form(format!("n: int, *, {OPTIONS}, {OUT}"), |a| {
         drawn(a, &[a.int(0)], 1, |options| Tensor::randperm(a.int(0), options))
     });
@@ -83,10 +86,14 @@ pub(super) fn add(c: &mut Catalog) {
         "Fills a tensor with uniform numbers, from `from` up to but without `to`.",
         ("empty(9).uniform_(2, 3).floor().sum().item()", "18"),
     )
+    .python("draw(torch.Tensor.uniform_, {*})")
+    .quirk(Quirk::Overwrites)
     .form_in_place("input: tensor, from: float = 0, to: float = 1", |a| {
         a.tensor(0).uniform_(a.float(1), a.float(2))
     });
     c.add("normal_", "Fills a tensor with normal numbers.", ("empty(2).normal_(5, 0).tolist()", "[5, 5]"))
+        .python("draw(torch.Tensor.normal_, {*})")
+        .quirk(Quirk::Overwrites)
         .form_in_place("input: tensor, mean: float = 0, std: float = 1", |a| {
             a.tensor(0).normal_(a.float(1), a.float(2))
         });

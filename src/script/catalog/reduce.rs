@@ -2,7 +2,7 @@
 
 use super::Catalog;
 use super::out::{self, Dtype, OUT, OUTS, deliver, deliver_ranked};
-use crate::base::{DType, Result, fail};
+use crate::base::{DType, Result, Scalar, fail};
 use crate::ops::elementwise::{Elementwise, MAXIMUM, MINIMUM};
 use crate::ops::{Over, Ranked};
 use crate::script::bind::Args;
@@ -87,7 +87,7 @@ fn norm(a: &Args) -> Result<Tensor> {
     let p = match a.opt_string(1) {
         None | Some("fro") => a.opt_float(1).unwrap_or(2.0),
         Some(other) => {
-            fail!(Argument, "`norm` is the vector norm, so `p` cannot be {other:?}"; "use a number, `inf` or \"fro\"")
+            fail!(strict Argument, "`norm` is the vector norm, so `p` cannot be {other:?}"; "use a number, `inf` or \"fro\"")
         }
     };
     let (input, over) = (a.tensor(0), Over { dims: a.opt_ints(2), keepdim: a.bool(3) });
@@ -190,6 +190,15 @@ static ENDS: [End; 2] = [
     },
 ];
 
+/// Whether `topk` is unsorted, or has ties among its results and the runner-up.
+fn has_open_order(a: &Args) -> Result<bool> {
+    let (input, dim) = (a.tensor(0).detach()?, a.int(2));
+    let count = a.int(1).saturating_add(1).min(input.size(dim)?);
+    let best = input.topk(count, dim, a.bool(3))?.values.transpose(dim, -1)?.scalars()?;
+    let is_tie = |pair: &[Scalar]| pair[0] == pair[1] || pair.iter().all(|value| value.to_f64().is_nan());
+    Ok(count > 1 && (!a.bool(4) || best.chunks(count as usize).any(|row| row.windows(2).any(is_tie))))
+}
+
 fn add_extremes(c: &mut Catalog) {
     for end in &ENDS {
         let End { name, superlative, example: (value, position), .. } = *end;
@@ -232,6 +241,7 @@ fn add_extremes(c: &mut Catalog) {
         "The `k` greatest or least `values` along a dimension and their `indices`, always in order.",
         ("tensor([3, 9, 1]).topk(2).values.tolist()", "[9, 3]"),
     )
+    .open_if(has_open_order, "PyTorch does not say in which order ties and unsorted results come")
     .form(
         format!("input: tensor, k: int, dim: int = -1, largest: bool = true, sorted: bool = true, *, {OUTS}"),
         |a| deliver_ranked(a, a.tensor(0).topk(a.int(1), a.int(2), a.bool(3))),

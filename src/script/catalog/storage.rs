@@ -1,6 +1,7 @@
 //! Storages, and the questions about what shares memory with what.
 
 use super::Catalog;
+use super::python::{Quirk, Spelling};
 use crate::base::{Device, Result, fail};
 use crate::memory::{Heap, Storage};
 use crate::script::bind::Args;
@@ -30,6 +31,8 @@ pub(super) fn add(c: &mut Catalog) {
 
 fn add_constructors(c: &mut Catalog) {
     c.add("storage", "A tensor's storage, a new one of zeros, or one that takes over a data pointer.", ("[ones(3).storage().nbytes(), storage(5).nbytes()]", "[12, 5]"))
+        .python("new_storage({*})")
+        .spelled_if(|a| Ok(a.opt_tensor(0).is_some()), Spelling::Template("{0}.untyped_storage()"))
         .form("input: tensor", |a| Ok(a.tensor(0).storage()))
         .form("nbytes: int, *, device: device = \"cpu\", resizable: bool = true, pin_memory: bool = false", |a| {
             let heap = match (a.device(1)?, a.bool(3)) {
@@ -51,18 +54,21 @@ fn add_constructors(c: &mut Catalog) {
         "No storage: safe to ask, and `undefined` to change.",
         ("null_storage().valid()", "false"),
     )
+    .spelled(Spelling::LACKING)
     .form("", |_| Ok(Storage::null()));
     c.add(
         "share",
         "The same storage as a new owner.",
         ("let s = storage(1); let other = s.share(); s.use_count()", "2"),
     )
+    .python("{0}")
     .form(STORAGE, |a| Ok(a.storage(0).share()));
     c.add(
         "borrow",
         "The same storage, without counting as an owner. It never dangles.",
         ("let s = storage(1); let other = s.borrow(); s.use_count()", "1"),
     )
+    .python("{0}")
     .form(STORAGE, |a| Ok(Storage::borrow(&a.storage(0))));
 }
 
@@ -73,12 +79,14 @@ fn add_questions(c: &mut Catalog) {
         "Whether both are on one storage, even if they touch different bytes or none.",
         ("let t = ones(4); t[..2].is_alias_of(t[2..].storage())", "true"),
     )
+    .python("is_alias_of({0}, {1})")
     .form(EITHER, |a| Ok(storage_of(a, 0).is_alias_of(&storage_of(a, 1))));
     c.add(
         "shares_memory",
         "Whether at least one byte belongs to both. Exact at every size.",
         ("let t = ones(4); shares_memory(t[\"::2\"], t[\"1::2\"])", "false"),
     )
+    .spelled(Spelling::LACKING)
     .form(EITHER, |a| {
         let elements =
             |slot| a.opt_tensor(slot).map_or_else(|| a.storage(slot).as_bytes(), |tensor| Ok(tensor.clone()));
@@ -89,35 +97,49 @@ fn add_questions(c: &mut Catalog) {
         "Whether two elements have one address. Exact.",
         ("has_internal_overlap(ones(4).unfold(0, 2, 1))", "true"),
     )
+    .spelled(Spelling::LACKING)
     .form("input: tensor", |a| a.tensor(0).has_internal_overlap());
     c.add("==", "Whether both are the same storage.", ("let s = storage(1); s == s.share()", "true"))
+        .python("is_alias_of({0}, {1})")
         .form("storage: storage, other: storage", |a| Ok(*a.storage(0) == *a.storage(1)));
     c.add("!=", "Whether they are different storages.", ("storage(1) != storage(1)", "true"))
+        .python("not is_alias_of({0}, {1})")
         .form("storage: storage, other: storage", |a| Ok(*a.storage(0) != *a.storage(1)));
     c.add("valid", "False for a null storage. One of 0 bytes is valid.", ("storage(0).valid()", "true"))
+        .spelled(Spelling::LACKING)
         .form(STORAGE, |a| Ok(a.storage(0).is_valid()));
     c.add("nbytes", "A storage's size in bytes.", ("storage(6).nbytes()", "6"))
+        .python("{0}.nbytes()")
+        .quirk(Quirk::GivesLayout)
         .property()
         .form(STORAGE, |a| Ok(a.storage(0).nbytes()));
     for name in ["size", "len"] {
         c.add(name, "The same as a storage's `nbytes`.", (format!("storage(6).{name}()"), "6"))
+            .python("{0}.nbytes()")
+            .quirk(Quirk::GivesLayout)
             .form(STORAGE, |a| Ok(a.storage(0).nbytes()));
     }
     c.add("capacity", "How far it can grow without new memory.", ("storage(6).capacity() >= 6", "true"))
+        .spelled(Spelling::LACKING)
         .form(STORAGE, |a| Ok(a.storage(0).capacity()));
     c.add(
         "resizable",
         "Whether it may get new memory.",
         ("storage(1, #{ resizable: false }).resizable()", "false"),
     )
+    .spelled(Spelling::LACKING)
     .form(STORAGE, |a| Ok(a.storage(0).is_resizable()));
     c.add("device", "Where a storage's bytes are. That never changes.", ("storage(0).device", "\"cpu\""))
+        .python("str({0}.device)")
         .property()
         .form(STORAGE, |a| Ok(a.storage(0).device()));
     c.add("device_type", "`\"cpu\"` or `\"cuda\"`.", ("storage(1).device_type()", "\"cpu\""))
+        .python("{0}.device.type")
+        .quirk(Quirk::NamesDevice)
         .property()
         .form(STORAGE, |a| Ok(a.storage(0).device().type_name()));
     c.add("is_cuda", "Whether a storage is on a CUDA device.", ("storage(1).is_cuda", "false"))
+        .quirk(Quirk::NamesDevice)
         .property()
         .form(STORAGE, |a| Ok(a.storage(0).device().is_cuda()));
     c.add(
@@ -131,14 +153,17 @@ fn add_questions(c: &mut Catalog) {
         "The address of a storage's first byte, or 0 if it has none.",
         ("storage(1).data_ptr() % 64", "0"),
     )
+    .spelled(Spelling::OF_THE_MACHINE)
     .form(STORAGE, |a| Ok(a.storage(0).data_ptr()));
     c.add(
         "use_count",
         "Counts the owners: each tensor on it, the value from `storage(...)`, and each `share()`.",
         ("let t = ones(2); let view = t[1..]; t.storage().use_count()", "2"),
     )
+    .spelled(Spelling::LACKING)
     .form(STORAGE, |a| Ok(a.storage(0).use_count()));
     c.add("unique", "Whether it has exactly one owner.", ("let t = ones(2); t.storage().unique()", "true"))
+        .spelled(Spelling::LACKING)
         .form(STORAGE, |a| Ok(a.storage(0).use_count() == 1));
 }
 
@@ -165,7 +190,8 @@ fn add_changes(c: &mut Catalog) {
         ),
     ];
     for (name, doc, example, resize) in resizes {
-        c.add(name, doc, example).form("storage: storage, nbytes: int", move |a| {
+        let spelling = if name == "resize_" { Spelling::Alike } else { Spelling::LACKING };
+        c.add(name, doc, example).spelled(spelling).form("storage: storage, nbytes: int", move |a| {
             resize(&a.storage(0), nbytes(a, 1)?)?;
             Ok(a.value(0))
         });
@@ -176,18 +202,21 @@ fn add_changes(c: &mut Catalog) {
         "Moves a pointer in and returns the old one. The size becomes the new allocation's.",
         ("storage(2).set_data_ptr(allocator(\"cpu\").allocate(8)).nbytes()", "2"),
     )
+    .spelled(Spelling::LACKING)
     .form(WITH_POINTER, |a| a.storage(0).set_data_ptr(&mut a.pointer(1).lock()));
     c.add(
         "set_data_ptr_noswap",
         "Moves a pointer in and frees the old one.",
         ("let s = storage(2); s.set_data_ptr_noswap(allocator(\"cpu\").allocate(8)); s.nbytes()", "8"),
     )
+    .spelled(Spelling::LACKING)
     .form(WITH_POINTER, |a| a.storage(0).set_data_ptr(&mut a.pointer(1).lock()).map(drop));
     c.add(
         "release",
         "Moves the pointer out and leaves 0 bytes.",
         ("let s = storage(2); [s.release().nbytes(), s.nbytes()]", "[2, 0]"),
     )
+    .spelled(Spelling::LACKING)
     .form(STORAGE, |a| a.storage(0).release());
 }
 
@@ -197,8 +226,10 @@ fn add_bytes(c: &mut Catalog) {
         "A storage's bytes as an array.",
         ("tensor(258, #{ dtype: int16 }).storage().tolist()", "[2, 1]"),
     )
+    .quirk(Quirk::GivesElements)
     .form(STORAGE, |a| value::to_list(&a.storage(0).as_bytes()?));
     c.add("[]", "One byte of a storage.", ("storage(2).fill_(9)[-1]", "9"))
+        .quirk(Quirk::GivesElements)
         .form("storage: storage, index: int", |a| Storage::get(&a.storage(0), a.int(1)));
     c.add("[]=", "Sets one byte of a storage.", ("let s = storage(2); s[1] = 5; s.tolist()", "[0, 5]"))
         .form("storage: storage, index: int, value: int", |a| a.storage(0).set(a.int(1), a.int(2)));
@@ -225,12 +256,15 @@ fn add_bytes(c: &mut Catalog) {
         "The storage itself if it is on the device, and otherwise a copy there.",
         ("let s = storage(2); s.to(\"cpu\") == s", "true"),
     )
+    .python("{0}.to(device=torch.device({1}), non_blocking={2})")
     .form("storage: storage, device: device, non_blocking: bool = false", |a| {
         a.storage(0).to_device(a.device(1)?, a.bool(2))
     });
     c.add("cpu", "A storage in host memory.", ("storage(2).cuda().cpu().device", "\"cpu\""))
+        .quirk(Quirk::NamesDevice)
         .form(STORAGE, |a| a.storage(0).to_device(Device::Cpu, false));
     c.add("cuda", "A storage on a CUDA device.", ("storage(2).cuda().device", "\"cuda:0\""))
+        .quirk(Quirk::NamesDevice)
         .form("storage: storage, device: device? = (), non_blocking: bool = false", |a| {
             a.storage(0).to_device(super::copy::cuda_device(a, 1)?, a.bool(2))
         });
@@ -239,5 +273,6 @@ fn add_bytes(c: &mut Catalog) {
         "A host storage in page-locked memory.",
         ("storage(2).pin_memory().is_pinned()", "true"),
     )
+    .quirk(Quirk::NamesDevice)
     .form(STORAGE, |a| a.storage(0).pin_memory());
 }

@@ -7,8 +7,10 @@ use std::sync::Arc;
 use rhai::{Dynamic, ImmutableString};
 
 use super::Catalog;
+use super::python::{DUPLICATES, Spelling, picks_twice};
 use crate::base::{DType, Device, MAX_DIMS, Result, fail};
 use crate::ops::Index;
+use crate::script::bind::Args;
 use crate::script::value::{self, IntoValue};
 use crate::tensor::Tensor;
 
@@ -86,6 +88,15 @@ fn part(value: &Dynamic) -> Result<Index> {
     }
 }
 
+fn stores_twice(a: &Args) -> Result<bool> {
+    with_parts(a.any(1), |parts| {
+        let has_indices = parts.iter().any(|part| matches!(part, Index::Tensor(_)));
+        Ok(has_indices
+            && a.opt_tensor(2).is_some()
+            && picks_twice(a.tensor(0), |positions| positions.get(parts))?)
+    })
+}
+
 pub(super) fn add(c: &mut Catalog) {
     c.add(
         "[]",
@@ -98,6 +109,7 @@ pub(super) fn add(c: &mut Catalog) {
         "`t[index] = value`, with any subscript. `+=` and its kin work too.",
         ("let t = zeros(3); t[1..] = 5; t[[0]] += 1; t.tolist()", "[1, 5, 5]"),
     )
+    .open_if(stores_twice, DUPLICATES)
     .form("input: tensor, index: any, value: operand", |a| {
         with_parts(a.any(1), |parts| a.tensor(0).set(parts, a.operand(2)))
     });
@@ -106,6 +118,7 @@ pub(super) fn add(c: &mut Catalog) {
         "Joins 1 to 8 parts into one subscript: integers, ranges, `slice`s, tensors, arrays, bools, `()` for a new dimension, and strings.",
         ("let row = 1; arange(6).view(2, 3)[ix(row, (), 1..)].tolist()", "[[4, 5]]"),
     )
+    .spelled(Spelling::Silent)
     .form("parts: any...", |a| {
         let (values, mut parts) = (a.rest(0), smallvec::SmallVec::<[Index; MAX_IX_ARGUMENTS]>::new());
         if values.len() > MAX_IX_ARGUMENTS {
@@ -124,6 +137,7 @@ pub(super) fn add(c: &mut Catalog) {
         "Python's `start:stop:step`, with `()` for a missing bound.",
         ("arange(6)[slice(1, (), 2)].tolist()", "[1, 3, 5]"),
     )
+    .spelled(Spelling::Silent)
     .form("start: int?, stop: int?, step: int? = ()", |a| {
         Ok(Subscript(
             [Index::Slice { start: a.opt_int(0), stop: a.opt_int(1), step: a.opt_int(2).unwrap_or(1) }]

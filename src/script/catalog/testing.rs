@@ -49,6 +49,7 @@ pub(super) fn add(c: &mut Catalog) {
         "Runs a closure at once as one test of `tensh test`.",
         ("test(\"ones are not zeros\", || assert(ones(1).item() != 0))", "()"),
     )
+    .python("test({0})")
     .form("name: string, body: closure", run_test);
     c.add(
         "skip",

@@ -1,6 +1,7 @@
 //! The View and Re-point groups.
 
 use super::Catalog;
+use super::python::Spelling;
 use crate::base::{DType, Result, fail};
 use crate::layout::{Layout, MemoryFormat};
 use crate::script::bind::Args;
@@ -108,6 +109,10 @@ fn add_reshapes(c: &mut Catalog) {
         "detach_",
         "Takes the tensor out of the graph, as a leaf that needs no gradient.",
         ("let t = ones(1).requires_grad_() * 2; t.detach_(); t.grad_fn", "()"),
+    )
+    .spelled_if(
+        |a| Ok(a.tensor(0).base().is_some() && !a.tensor(0).requires_grad()),
+        Spelling::Omitted("PyTorch refuses a view, which tensh returns as it is"),
     )
     .form_in_place(INPUT, |a| a.tensor(0).detach_());
 }
@@ -266,6 +271,7 @@ fn set_layout<'a>(a: &'a Args) -> Result<&'a Tensor> {
 
 pub(super) fn add_repoint(c: &mut Catalog) {
     c.add("resize_", "Takes a new shape, and grows the storage if it must. It never shrinks the storage, and every alias follows it.", ("let t = arange(2); let old = t[0..]; t.resize_(2, 2); [t.tolist(), t.is_alias_of(old)]", "[[[0, 1], [0, 0]], true]"))
+        .spelled_if(|a| Ok(a.opt_ints(2).is_some()), Spelling::Template("resize_strided({*})"))
         .form_in_place("input: tensor, size: ints..., *, memory_format: memory_format? = ()", |a| a.tensor(0).resize_(&a.ints(1), a.opt_memory_format(2)))
         .form_in_place("input: tensor, size: int_array, stride: int_array", |a| a.tensor(0).resize_strided_(&a.ints(1), &a.ints(2)));
     c.add(

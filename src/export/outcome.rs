@@ -1,0 +1,317 @@
+//! The statements for a call that succeeded: the call, and what it made and changed.
+
+use rhai::Dynamic;
+
+use super::differ::is_undefined_cast;
+use super::mirror::{Agreement, Bytes, Object};
+use super::program::{Effect, Line, Name, Statement, Var};
+use super::record::{Call, Recorder};
+use super::spell::{Operand, is_assignment};
+use super::values;
+use crate::base::Result;
+use crate::script::bind::Args;
+use crate::script::catalog::Group;
+use crate::script::catalog::python::Quirk;
+use crate::script::value::as_tensor;
+use crate::tensor::Tensor;
+
+/// How many other tensors on a storage are checked after a write to it.
+const MAX_ALIASES_CHECKED: usize = 3;
+
+/// The parts of a result that is a sequence of tensors, each with a word for it.
+fn parts_of(value: &Dynamic, call: &Args) -> Option<Vec<(String, Option<Tensor>)>> {
+    if let Ok(fields) = value.as_map_ref() {
+        return ["values", "indices"]
+            .into_iter()
+            .map(|key| Some((key.into(), as_tensor(fields.get(key)?))))
+            .collect();
+    }
+    let gives_tensors = matches!(call.entry.group, Group::View | Group::Index | Group::Autograd);
+    let items = value.as_array_ref().ok().filter(|_| gives_tensors)?;
+    Some(items.iter().enumerate().map(|(at, item)| (at.to_string(), as_tensor(item))).collect())
+}
+
+/// Whether a call moves elements without computing any.
+fn is_exact(args: &Args) -> bool {
+    use Group::*;
+    matches!(args.entry.group, Create | Properties | View | Repoint | Copy | Subscripts | Storage)
+        && !args.entry.has(Quirk::Rounds)
+}
+
+impl Recorder {
+    pub(super) fn succeed(
+        &mut self,
+        args: &Args,
+        call: &Call,
+        value: &Dynamic,
+        name: Option<String>,
+    ) -> Result<()> {
+        let parts = parts_of(value, args);
+        let results: Vec<Object> = match &parts {
+            Some(parts) => parts.iter().filter_map(|(_, part)| part.clone().map(Object::Tensor)).collect(),
+            None => Object::of(value).into_iter().collect(),
+        };
+        let fresh: Vec<&Object> =
+            results.iter().filter(|result| !self.mirror.knows_storage(&result.storage())).collect();
+        let destinations: Vec<&Operand> =
+            call.operands.iter().filter(|operand| operand.is_destination).collect();
+        self.zero_what_is_read(args, call, Some(!fresh.is_empty()));
+
+        let inherited = self.inheritance(call);
+        let moves_only =
+            matches!(args.entry.group, Group::View | Group::Repoint | Group::Properties | Group::Autograd);
+        let written = destinations.iter().map(|operand| &operand.object).filter(|_| !moves_only);
+        let changed: Vec<&Object> = fresh.iter().copied().chain(written).collect();
+        for (at, object) in changed.iter().enumerate() {
+            self.inherit(args, object, &inherited, at < fresh.len());
+        }
+        for object in results.iter().chain(call.operands.iter().map(|operand| &operand.object)) {
+            self.mirror.bytes(&object.storage());
+            object.tensor().into_iter().for_each(|tensor| self.mirror.note_keeper(tensor));
+        }
+
+        let is_cast = |to: &Tensor| {
+            call.operands
+                .iter()
+                .filter_map(|from| from.object.tensor())
+                .any(|from| is_undefined_cast(from, to.dtype()))
+        };
+        let why_open = call
+            .why_open
+            .or(inherited.skews_gradients.filter(|_| args.entry.group == Group::Autograd))
+            .or_else(|| {
+                let casts =
+                    is_exact(args) && changed.iter().filter_map(|object| object.tensor()).any(is_cast);
+                casts.then_some("PyTorch does not say what a float becomes in an integer that cannot hold it")
+            });
+        let is_pure = destinations.is_empty()
+            && !matches!(args.entry.group, Group::Random | Group::Autograd | Group::Cuda);
+        let effect = if is_pure { Effect::Pure } else { Effect::Ordered };
+        let mut statement = Statement {
+            source: self.source.clone(),
+            code: call.code.clone(),
+            effect,
+            ..Statement::default()
+        };
+        let mut made = Vec::new();
+        match (parts, results.first()) {
+            (Some(parts), _) => {
+                statement.unpacks = true;
+                for (word, part) in parts {
+                    let var = self
+                        .program
+                        .new_var(Name::Suggested(format!("{}_{word}", name.as_deref().unwrap_or("part"))));
+                    statement.targets.push(var);
+                    statement.checks.extend(part.is_none().then(|| format!("assert {var} is None")));
+                    made.extend(part.map(|part| (Object::Tensor(part), var)));
+                }
+            }
+            (_, Some(result)) => {
+                let is_named_already =
+                    destinations.first().is_some_and(|first| self.program.is_named(first.var));
+                if name.is_some() || !is_named_already {
+                    statement.targets.push(self.program.new_var(name.map_or(Name::None, Name::Given)));
+                    made.push((result.clone(), statement.targets[0]));
+                }
+            }
+            _ if is_assignment(args.entry.name) => self.merge_assignment(call, &mut statement),
+            _ if is_pure || !value.is_unit() => return self.check_answer(args, call, value),
+            _ => {}
+        }
+        for (object, var) in &made {
+            let relation = self.relation(args, call, object);
+            self.mirror.bind(object, *var);
+            if let Some(tensor) = object.tensor().filter(|_| why_open.is_none()) {
+                let facts = self.facts(tensor)?;
+                self.mirror.is_news(tensor, &facts);
+                statement.checks.push(format!("check({var}, {facts}{relation})"));
+            }
+        }
+        self.program.push(statement);
+
+        if let Some(reason) = why_open {
+            for object in &changed {
+                if let Some((tensor, var)) = object.tensor().zip(self.mirror.var(&self.program, object)) {
+                    self.adopt(tensor, &var.to_string(), reason)?;
+                    self.check_again(tensor)?;
+                }
+            }
+        }
+        for destination in destinations {
+            // The assignment that ends `t[i] += v` follows, and checks.
+            let is_half_done =
+                args.entry.group == Group::Operators && !self.program.is_named(destination.var);
+            if !is_half_done || !self.was_just_read(destination.var) {
+                self.check_after_write(&destination.object)?;
+            }
+        }
+        self.check_gradients(call, &inherited)
+    }
+
+    /// `made_storage` tells whether a result has new elements, or is `None` if the call failed.
+    pub(super) fn zero_what_is_read(&mut self, args: &Args, call: &Call, made_storage: Option<bool>) {
+        use Group::*;
+        let (entry, is_first_data) = (args.entry, args.form.text.starts_with("data:"));
+        for (operand, open) in call.operands.iter().zip(&call.open_bytes) {
+            let is_read = match entry.group {
+                Ask | Repoint | Random | Properties => false,
+                Create => is_first_data,
+                _ if operand.slot > 0 => {
+                    !operand.is_destination && !matches!(entry.name, "is_alias_of" | "==" | "!=")
+                        || entry.group == Operators
+                }
+                View | Storage | Autograd if operand.is_destination => false,
+                Subscripts if operand.is_destination => {
+                    call.operands.iter().any(|other| other.slot == 1) || call.codes[1].contains('[')
+                }
+                View | Storage | Subscripts | Copy if !operand.is_destination => made_storage == Some(true),
+                _ => !entry.has(Quirk::Overwrites),
+            };
+            if is_read {
+                self.zero(operand, open);
+            }
+        }
+    }
+
+    /// The worst of what the operands' storages may differ in.
+    fn inheritance(&mut self, call: &Call) -> Bytes {
+        let mut worst = Bytes::default();
+        for operand in &call.operands {
+            let bytes = self.mirror.bytes(&operand.object.storage());
+            if bytes.rounding.map(|(_, tolerance)| tolerance) > worst.rounding.map(|(_, tolerance)| tolerance)
+            {
+                worst.rounding = bytes.rounding;
+            }
+            if bytes.agreement == Agreement::Shape {
+                worst.agreement = Agreement::Shape;
+            }
+            let is_recorded = operand.object.tensor().is_some_and(Tensor::requires_grad);
+            worst.skews_gradients =
+                worst.skews_gradients.or(bytes.skews_gradients.or(call.why_open).filter(|_| is_recorded));
+        }
+        worst
+    }
+
+    fn inherit(&mut self, args: &Args, object: &Object, inherited: &Bytes, is_fresh: bool) {
+        let storage = object.storage();
+        self.names_devices |= storage.device() != self.default_device || storage.is_pinned();
+        let carried = inherited.rounding.map(|(_, tolerance)| tolerance);
+        let bytes = self.mirror.bytes(&storage);
+        bytes.skews_gradients = inherited.skews_gradients;
+        if is_fresh {
+            bytes.agreement =
+                if args.entry.group == Group::Autograd { Agreement::Shape } else { inherited.agreement };
+        }
+        match object.tensor() {
+            None => bytes.rounding = inherited.rounding,
+            Some(_)
+                if args.entry.group == Group::Create
+                    && !args.form.text.starts_with("data:")
+                    && is_exact(args) => {}
+            Some(tensor) if tensor.dtype().is_float() && (carried.is_some() || !is_exact(args)) => {
+                bytes.rounding =
+                    Some((tensor.dtype(), values::tolerance(tensor).max(carried.unwrap_or(0.0))));
+            }
+            Some(_) => {}
+        }
+    }
+
+    /// How a result stands to what the script has named, as more arguments for `check`.
+    fn relation(&self, args: &Args, call: &Call, result: &Object) -> String {
+        let named = |object: &Object| self.mirror.named(&self.program, object);
+        let (storage, first) = (result.storage(), call.operands.first().map(|first| &first.object));
+        let on_it = || first.filter(|first| first.storage() == storage).and_then(named);
+        if args.entry.group == Group::Autograd && !args.entry.name.ends_with('_') {
+            String::new()
+        } else if let Some(same) = named(result) {
+            format!(", same_as={same}")
+        } else if let Some(alias) = on_it()
+            .or_else(|| storage.tensors().into_iter().find_map(|tensor| named(&Object::Tensor(tensor))))
+        {
+            format!(", alias_of={alias}")
+        } else if let (Group::View | Group::Copy | Group::Subscripts, Some(source)) =
+            (args.entry.group, first.and_then(named))
+        {
+            format!(", apart_from={source}")
+        } else {
+            String::new()
+        }
+    }
+
+    /// Whether the statement before the last reads `var` from a subscript or a property.
+    fn was_just_read(&self, var: Var) -> bool {
+        let [.., Line::Statement(read), _] = &self.program.lines[..] else { return false };
+        read.targets == [var]
+            && read.effect == Effect::Pure
+            && !read.code.ends_with(')')
+            && super::text::is_atom(&read.code)
+    }
+
+    /// Rhai runs `t[i] += v` as a read, an update and a write, as Python does. They become one statement again.
+    fn merge_assignment(&mut self, call: &Call, statement: &mut Statement) {
+        statement.effect = Effect::Assignment;
+        let Some((target, value)) = call.code.rsplit_once(" = ") else { return };
+        let Some(last) = call
+            .operands
+            .last()
+            .filter(|last| last.var.to_string() == value && !self.program.is_named(last.var))
+        else {
+            return;
+        };
+        if let [.., Line::Statement(read), Line::Statement(update)] = &self.program.lines[..]
+            && (read.targets == [last.var] && read.code == target && update.effect == Effect::Assignment)
+            && let Some(rest) = update.code.strip_prefix(value).filter(|rest| rest.starts_with(' '))
+        {
+            statement.code = format!("{target}{rest}");
+            self.program.lines.truncate(self.program.lines.len() - 2);
+            self.mirror.unbind(&last.object, last.var);
+        }
+    }
+
+    /// Checks what was written, and the first named tensors that may see it.
+    fn check_after_write(&mut self, destination: &Object) -> Result<()> {
+        let is_named = |tensor: &&Tensor| {
+            self.mirror.named(&self.program, &Object::Tensor(Tensor::clone(tensor))).is_some()
+        };
+        let on_it = destination.storage().tensors();
+        let others = on_it.iter().filter(|tensor| tensor.id() != destination.id()).filter(is_named);
+        let others: Vec<&Tensor> = others.take(MAX_ALIASES_CHECKED).collect();
+        let own = destination.tensor().filter(|own| others.is_empty() || is_named(own));
+        own.into_iter().chain(others).try_for_each(|tensor| self.check_again(tensor))
+    }
+
+    /// Checks the gradients that a backward pass has stored or added to, and the named tensors that have none.
+    fn check_gradients(&mut self, call: &Call, inherited: &Bytes) -> Result<()> {
+        for (keeper, before) in &call.gradients {
+            let object = Object::Tensor(keeper.clone());
+            let Some(var) = self.mirror.var(&self.program, &object) else { continue };
+            let Some(grad) = keeper.grad() else {
+                if self.program.is_named(var) {
+                    self.say(format!("assert {var}.grad is None"), Effect::Fixed);
+                }
+                continue;
+            };
+            if before
+                .as_ref()
+                .is_some_and(|(was, version)| (was.id(), *version) == (grad.id(), grad.version()))
+            {
+                continue;
+            }
+            let is_fresh = !self.mirror.knows_storage(&grad.storage());
+            let bytes = self.mirror.bytes(&grad.storage());
+            let tolerances =
+                [bytes.rounding, inherited.rounding].into_iter().flatten().map(|(_, tolerance)| tolerance);
+            bytes.rounding = Some((grad.dtype(), tolerances.fold(values::tolerance(&grad), f64::max)));
+            if is_fresh {
+                bytes.agreement =
+                    if keeper.is_leaf_so_far() == Some(true) { Agreement::Strides } else { Agreement::Shape };
+            }
+            if let Some(reason) = inherited.skews_gradients {
+                self.adopt(&grad, &format!("{var}.grad"), reason)?;
+            }
+            let facts = self.facts(&grad)?;
+            self.say(format!("check({var}.grad, {facts})"), Effect::Fixed);
+        }
+        Ok(())
+    }
+}
