@@ -92,6 +92,7 @@ test("layouts that interleave are counted exactly", || {
     let flat = zeros(4000);
     let tangled = flat.as_strided([30, 30], [61, 67]);
     says(explain(tangled, TEXT), "reaches 3.5 KiB (22%)");
+    omits(show(tangled, TEXT), "?");
     says(show(tangled, flat[..62], TEXT), "share 2 cells");
     says(show(flat["::2"], flat["1::2"], TEXT), "share no cell");
 });
@@ -219,7 +220,7 @@ test("a tensor on a GPU is read without allocating there", || {
     for pick in [|x| x, |x| x.t(), |x| x[":, 7"]] {
         assert_eq(field(describe(pick.call(t), TEXT), "mean"), field(describe(pick.call(host), TEXT), "mean"));
     }
-    says(show(t[1][..2], TEXT), "2000 2000");
+    says(show(t[1][..2], TEXT).split("\n").find(|line| line.starts_with("  value")), "2000 2001");
     says(explain(t, TEXT), "float32[3, 2000] on cuda:0");
     says(memory(TEXT), "cuda:0: 23.4 KiB in 1 storage");
     assert_unchanged(t, || ());

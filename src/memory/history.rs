@@ -8,6 +8,9 @@ use crate::base::{DType, Site};
 use crate::layout::Layout;
 use crate::layout::overlap::Region;
 
+/// How many of the calls that led to a tensor it remembers.
+const KEPT_STEPS: usize = 4;
+
 /// What happened to a storage.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Change {
@@ -155,9 +158,9 @@ pub struct Lineage {
     pub scattered_by: Option<Step>,
     /// The call that may have given two elements one address. None if none have one, or some always had.
     pub repeated_by: Option<Step>,
-    latest: [Option<Step>; 4],
+    latest: [Option<Step>; KEPT_STEPS],
     /// For each of `latest`, the innermost seams that it brought about.
-    seams: [[Seam; 2]; 4],
+    seams: [[Seam; 2]; KEPT_STEPS],
     depth: usize,
 }
 

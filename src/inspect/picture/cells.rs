@@ -44,7 +44,10 @@ impl Scene {
             self.storage.lock().read_bytes(bytes, dtype, self.storage.made_at(), |bytes| {
                 Cell::Text(match Scalar::from_bytes(bytes, dtype) {
                     Scalar::Bool(flag) => flag.to_string(),
-                    number if dtype.is_float() => rounded(number.to_f64(), 3),
+                    // Whole numbers are often positions, and all of their digits matter.
+                    Scalar::Float(x) if dtype.is_float() => {
+                        rounded(x, if x.fract() == 0.0 && x.abs() < 1e7 { 7 } else { 3 })
+                    }
                     _ => exact(bytes, dtype).to_string(),
                 })
             })

@@ -5,6 +5,8 @@ mod overview;
 mod panel;
 mod svg;
 mod terminal;
+#[cfg(test)]
+mod tests;
 
 use std::ops::Range;
 

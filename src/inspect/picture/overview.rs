@@ -2,11 +2,13 @@
 
 use std::ops::Range;
 
-use super::{Cell, Grid, Label, Scene};
+use super::{Cell, Grid, Label, Member, Scene};
 use crate::inspect::reach;
+use crate::layout::Layout;
 use crate::layout::coverage::Runs;
 
 const COLUMNS: u64 = 64;
+const MAX_LISTED: i64 = 4096;
 /// How many ranges are tried in the search for a shared byte in one column.
 const SEARCH_STEPS: usize = 512;
 
@@ -20,7 +22,7 @@ impl Scene {
         };
         let mut rows = Vec::new();
         for member in &self.members {
-            let coverage = |bytes: Range<u64>| match member.runs.within(bytes.clone()) {
+            let coverage = |bytes: Range<u64>| match reached(member, bytes.clone()) {
                 Some(0) => Cell::Unreached,
                 Some(reached) if reached == bytes.end - bytes.start => Cell::Whole,
                 Some(_) => Cell::Part,
@@ -58,6 +60,15 @@ impl Scene {
         }
         cell
     }
+}
+
+/// The bytes of `range` that a member reaches. One whose dimensions interleave is listed, if it is small.
+fn reached(member: &Member, range: Range<u64>) -> Option<u64> {
+    member.runs.within(range.clone()).or_else(|| {
+        let column = Layout::from_axes([((range.end - range.start) as i64, 1)], range.start as i64);
+        (member.data.numel() <= MAX_LISTED)
+            .then(|| reach::shared(&member.runs, &Runs::of((&column, 1))).ok())??
+    })
 }
 
 /// Whether both reach some byte of `range`. Halves it until their counts add up to more than its length.
