@@ -32,7 +32,7 @@ fn deep_recursion_and_deep_values_fit_the_stack() {
         eval("let f; f = |n| if n == 0 { 0 } else { 1 + call(f, n - 1) }; call(f, 400)").ok(),
         "400\n"
     );
-    assert_eq!(eval("let a = []; for i in 0..300000 { a = [take(a)]; } a = 1; a").ok(), "1\n");
+    assert_eq!(eval("let f = || 0; for i in 0..300000 { let g = f; f = || g; } f = 1; f").ok(), "1\n");
 }
 
 #[test]
