@@ -146,7 +146,7 @@ impl Ranges {
         let Some(range) = self.live.get_mut(&block.address) else { return Ok(false) };
         if len > range.len {
             // A little ahead, so that many small appends to a large block share the driver's fixed cost.
-            let ahead = range.len + (range.len / 64).min(PIECE / 2) / page * page;
+            let ahead = range.len + (range.len / 16).min(PIECE) / page * page;
             match range.grow(source, len.max(ahead), page) {
                 Err(error) if error.code() == Code::OutOfMemory && ahead > len => {
                     range.grow(source, len, page)?

@@ -182,11 +182,12 @@ fn growth_keeps_the_pages_and_peaks_at_the_new_size() {
         let before = bench.handles(&block);
         assert!(nbytes <= block.size || bench.remap(&mut block, nbytes).unwrap());
         assert!(bench.handles(&block).starts_with(&before) && block.size >= nbytes);
-        assert!(bench.ledger().peak <= nbytes + nbytes / 64);
+        assert!(bench.ledger().peak <= nbytes + (nbytes / 16).min(32 * MIB));
     }
+    assert!(bench.ledger().calls < 100, "each call of the driver has a fixed cost");
     assert_ne!(block.address, first_address);
     assert!(bench.remap(&mut block, 100 * MIB).unwrap());
-    assert_eq!(bench.ledger().used(), 100 * MIB);
+    assert!((100 * MIB..=106 * MIB).contains(&bench.ledger().used()));
     assert!(bench.remap(&mut block, TOTAL).unwrap());
     bench.free(block);
     bench.assert_nothing_is_left();

@@ -205,13 +205,14 @@ FN u64 encode(Real x, DType type) {
   return wrap(fabs(x) < Real(0x1p63) ? i64(x) : I64_MIN, type);
 }
 
-CONVERSION u64 convert(u64 bits, DType from, DType to) {
-  if (from == to) return bits;
+CONVERSION u64 convert_unlike(u64 bits, DType from, DType to) {
   if (from == F64) return encode(__longlong_as_double(bits), to);
   if (is_float(from)) return encode(decode_float(bits, from), to);
   if (EXOTIC && from == U64 && i64(bits) < 0 && is_float(to)) return encode(double(bits), to);
   return encode(decode_integer(bits, from), to);
 }
+
+FN u64 convert(u64 bits, DType from, DType to) { return from == to ? bits : convert_unlike(bits, from, to); }
 
 // A T's own dtype, bits and value.
 constexpr DType T_TYPE = !FLOAT ? I64 : sizeof(T) == 8 ? F64 : F32;

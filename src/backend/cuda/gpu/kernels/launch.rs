@@ -13,8 +13,8 @@ use crate::base::{DType, Result, fail};
 const SPECIALISED_FROM: usize = 1 << 16;
 
 /// Parameters are copied on every launch, so they have room for few dimensions unless more are needed.
-/// Two loops of the larger rank still fit the 4 KiB that every GPU allows.
-const RANKS: [usize; 2] = [6, 40];
+/// Two loops of the larger rank still fit the 4 KiB that every GPU allows, for up to four operands.
+pub(super) const RANKS: [usize; 2] = [6, 40];
 
 /// An operand without its strides.
 #[derive(Clone, Copy, Debug)]

@@ -1,7 +1,7 @@
 //! Elementwise work: `map.cu`, `tile.cu` and `ramp.cu`.
 
 use super::super::device::Gpu;
-use super::launch::{Launch, Slot};
+use super::launch::{Launch, RANKS, Slot};
 use super::nest::{Dim, Nest};
 use super::variant::{Op, THREADS, Template};
 use crate::backend::kernel::{Argument, Map, MapOp, Ramp};
@@ -90,7 +90,7 @@ unsafe fn elementwise(gpu: &Gpu, mut launch: Launch, mut nest: Nest) -> Result<(
 fn transposed_operand(launch: &Launch, nest: &Nest) -> Option<(usize, usize)> {
     // With fewer columns than this, a warp reads whole sectors of each anyway.
     const LEAST_WIDTH: usize = 8;
-    if !launch.specialised || nest.inner().size < LEAST_WIDTH {
+    if !launch.specialised || nest.inner().size < LEAST_WIDTH || nest.dims.len() > RANKS[0] + 2 {
         return None;
     }
     (1..launch.slots.len()).find_map(|k| {

@@ -9,6 +9,28 @@ struct Params {
 
 constexpr int TILE_Y = ITEMS * THREADS / TILE_X;
 
+// A thread's way through the tile, when neighbouring threads go along a side of SIDE elements. Both that and THREADS
+// are powers of two, so each item lies a constant distance from the thread's first, and costs little arithmetic.
+template <int SIDE>
+struct Path {
+  const Dim &near, &far;
+  int along = threadIdx.x % SIDE, across = threadIdx.x / SIDE, room_along, room_across;
+  Cursor first;
+
+  FN Path(Cursor corner, const Dim& near, const Dim& far, int length, int breadth)
+      : near(near), far(far), room_along(length - along), room_across(breadth - across), first(corner) {
+    first.move(near, along);
+    first.move(far, across);
+  }
+
+  static FN int further_along(int item) { return item * THREADS % SIDE; }
+  static FN int further_across(int item) { return item * THREADS / SIDE; }
+  FN bool has(int item) const { return further_along(item) < room_along && further_across(item) < room_across; }
+  FN char* address(int k, int item) const {
+    return first.at[k] + further_along(item) * near.stride[k] + further_across(item) * far.stride[k];
+  }
+};
+
 FN void run(const Params& p) {
   // One spare column keeps a column's elements in different banks.
   __shared__ u64 memory[TILE_Y * (TILE_X + 1) / (STAGED_SIZE == 8 ? 1 : 2)];
@@ -22,27 +44,25 @@ FN void run(const Params& p) {
   Cursor corner = p.planes.step(p.start, blockIdx.x / columns / rows);
   corner.move(along_x, left);
   corner.move(along_y, top);
-  auto address = [&](int k, u32 x, u32 y) { return corner.at[k] + x * along_x.stride[k] + y * along_y.stride[k]; };
 
+  Path<TILE_Y> in(corner, along_y, along_x, height, width);
   u64 staged[ITEMS];
 #pragma unroll
-  for (int item = 0; item < ITEMS; item++) {
-    u32 i = item * THREADS + threadIdx.x, x = i / TILE_Y, y = i % TILE_Y;
-    staged[item] = x < width && y < height ? load(address(STAGED, x, y), p.types[STAGED]) : 0;
-  }
+  for (int item = 0; item < ITEMS; item++)
+    staged[item] = in.has(item) ? load(in.address(STAGED, item), p.types[STAGED]) : 0;
 #pragma unroll
-  for (int item = 0; item < ITEMS; item++) {
-    u32 i = item * THREADS + threadIdx.x;
-    store(cell(i / TILE_Y, i % TILE_Y), CELL, staged[item]);
-  }
+  for (int item = 0; item < ITEMS; item++)
+    store(cell(in.across + in.further_across(item), in.along + in.further_along(item)), CELL, staged[item]);
   __syncthreads();
+
+  Path<TILE_X> out(corner, along_x, along_y, width, height);
 #pragma unroll(N == 2 ? ITEMS : 4)
   for (int item = 0; item < ITEMS; item++) {
-    u32 i = item * THREADS + threadIdx.x, x = i % TILE_X, y = i / TILE_X;
-    if (x >= width || y >= height) continue;
+    if (!out.has(item)) continue;
+    char* mine = cell(out.along + out.further_along(item), out.across + out.further_across(item));
     u64 bits[N];
 #pragma unroll
-    for (int k = 1; k < N; k++) bits[k] = k == STAGED ? load(cell(x, y), CELL) : load(address(k, x, y), p.types[k]);
-    store(address(0, x, y), p.types[0], evaluate(bits, p.types));
+    for (int k = 1; k < N; k++) bits[k] = k == STAGED ? load(mine, CELL) : load(out.address(k, item), p.types[k]);
+    store(out.address(0, item), p.types[0], evaluate(bits, p.types));
   }
 }
