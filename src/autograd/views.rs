@@ -97,6 +97,7 @@ fn add_at(total: &Strided, part: &Layout, grad: Strided) -> Result<()> {
         axes: smallvec![Axis { dim: 0, index }],
         wrap: false,
         unique: false,
+        trusted: true,
     };
     pick.scatter(&total.with(Layout::contiguous(&[total.numel()])), &grad, true)
 }

@@ -281,6 +281,10 @@ pub(crate) struct Locate<'a> {
     pub wrap: bool,
     /// Whether to add to the offsets that are there.
     pub accumulate: bool,
+    /// Whether the indices should all be in range, and `size` is not 0. A device then need not wait to find out,
+    /// and may take a bad index as 0.
+    #[cfg_attr(not(feature = "cuda"), allow(dead_code))]
+    pub trusted: bool,
 }
 
 /// `table[offset] = value` or `+= value`, on operands `[table, values, offsets]`, as in [`Kernel::Gather`].

@@ -94,9 +94,23 @@ impl Contents {
         writing: bool,
         overwriting: bool,
     ) -> Result<usize> {
+        self.prepare_for(None, range, dtype, made, writing, overwriting)
+    }
+
+    /// As [`prepare`](Self::prepare). With a `queue`, only a copy that is queued on that device will use the bytes.
+    #[inline]
+    pub fn prepare_for(
+        &mut self,
+        queue: Option<u8>,
+        range: Range<usize>,
+        dtype: DType,
+        made: Site,
+        writing: bool,
+        overwriting: bool,
+    ) -> Result<usize> {
         self.check_bounds(&range, made)?;
         self.check_loans(writing)?;
-        self.pointer.wait()?;
+        self.pointer.wait_for_others(queue)?;
         if self.pointer.address() & (dtype.size() - 1) != 0 {
             fail!(Argument, "this storage's memory is not aligned for {dtype}");
         }

@@ -4,7 +4,7 @@ use std::cell::Cell;
 
 use super::Heap;
 pub use crate::backend::cuda::{Finding, diagnose, emulate, is_emulated};
-use crate::backend::cuda::{Runtime, runtime};
+use crate::backend::cuda::{Runtime, runtime, started};
 use crate::base::{Device, Result, fail};
 
 thread_local! {
@@ -78,6 +78,9 @@ pub fn mem_get_info(index: u8) -> Result<(usize, usize)> {
 
 /// Gives all cached device and pinned memory back to the driver.
 pub fn empty_cache() {
+    if let Some(runtime) = started() {
+        runtime.empty_cache();
+    }
     Heap::cuda_heaps().for_each(Heap::empty_cache);
 }
 

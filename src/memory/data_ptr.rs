@@ -260,6 +260,12 @@ impl DataPtr {
         self.in_flight.take().map_or(Ok(()), |device| cuda::runtime()?.synchronize(device))
     }
 
+    /// As [`wait`](Self::wait), before a copy that is queued on `next`, and so runs after that device's earlier ones.
+    #[inline]
+    pub(super) fn wait_for_others(&mut self, next: Option<u8>) -> Result<()> {
+        if self.in_flight == next { Ok(()) } else { self.wait() }
+    }
+
     /// Initialises `range`, which is in bounds and is about to be read as `dtype`.
     #[inline]
     pub(super) fn fill_for_reading(&mut self, range: Range<usize>, dtype: DType) -> Result<()> {
@@ -268,6 +274,9 @@ impl DataPtr {
 
     fn fill(&mut self, range: Range<usize>, dtype: DType) -> Result<()> {
         let range = if self.unfilled.pieces() > MAX_UNFILLED_PIECES { 0..self.nbytes } else { range };
+        if self.unfilled.within(range.clone()).next().is_some() {
+            self.wait()?;
+        }
         for piece in self.unfilled.within(range.clone()) {
             // SAFETY: the piece is inside the block, and `&mut self` excludes other users.
             unsafe { backend::zero(self.place(piece.start), piece.len()) }?;
@@ -329,16 +338,23 @@ impl DataPtr {
 impl Drop for DataPtr {
     #[inline]
     fn drop(&mut self) {
-        // A device that cannot be waited for has failed, and runs nothing more.
-        let _ = self.wait();
         match std::mem::replace(&mut self.owner, Owner::Nobody) {
             Owner::Nobody => {}
             Owner::Heap(heap) => {
                 heap.refund(self.nbytes);
+                let block = std::mem::replace(&mut self.block, NO_BLOCK);
                 // SAFETY: the block is this heap's, and this is its only owner's end.
-                unsafe { heap.return_block(std::mem::replace(&mut self.block, NO_BLOCK)) }
+                let release = move || unsafe { heap.return_block(block) };
+                match self.in_flight.and_then(|device| Some((device, cuda::started()?))) {
+                    Some((device, runtime)) => {
+                        runtime.after_queued_work(device, self.nbytes, Box::new(release))
+                    }
+                    None => release(),
+                }
             }
             Owner::Outside(outside) => {
+                // A device that cannot be waited for has failed, and runs nothing more.
+                let _ = self.wait();
                 if let Device::Cuda(device) = self.device {
                     // Only our own allocators know to keep a block while queued work uses it.
                     let _ = cuda::runtime().and_then(|runtime| runtime.synchronize(device));

@@ -6,12 +6,18 @@
 use std::sync::OnceLock;
 
 use parking_lot::Mutex;
+use smallvec::smallvec;
 use xxhash_rust::xxh3::Xxh3Default;
 
 use super::{Contents, Write};
-use crate::base::{DType, Result, Site};
+use crate::backend::cuda;
+use crate::backend::kernel::{Loop, Operand};
+use crate::base::{DType, Device, Result, Site};
 use crate::layout::Layout;
 use crate::layout::overlap::{Region, shares_bytes};
+
+/// Fewer bytes come to the host in the time of a launch.
+const HASHED_ON_DEVICE_FROM: usize = 64 << 10;
 
 /// Saved elements of one storage.
 pub(crate) struct Watch {
@@ -71,6 +77,12 @@ impl Contents {
         if range.end > self.nbytes() {
             return Ok(None);
         }
+        if let Device::Cuda(device) = self.pointer.device()
+            && range.len() >= HASHED_ON_DEVICE_FROM
+            && let Some(digest) = self.digest_on(device, watch)?
+        {
+            return Ok(Some(digest.into()));
+        }
         let (length, starts) = watch.layout.runs();
         self.read_bytes(range.clone(), watch.dtype, Site::UNKNOWN, |bytes| {
             let mut hasher = Xxh3Default::new();
@@ -85,6 +97,19 @@ impl Contents {
             }
             Some(hasher.digest128())
         })
+    }
+
+    fn digest_on(&mut self, device: u8, watch: &Watch) -> Result<Option<u64>> {
+        let (dtype, itemsize) = (watch.dtype, watch.dtype.size());
+        let (range, footprint) = (watch.layout.byte_range(itemsize), watch.layout.footprint());
+        let span = (range.len() / itemsize) as i64;
+        let reached = if footprint.numel() > span { Layout::contiguous(&[span]) } else { footprint };
+        let address = self.prepare(range, dtype, Site::UNKNOWN, false, false)?;
+        let strides = reached.strides().iter().rev().map(|stride| stride * itemsize as i64).collect();
+        let sizes = reached.sizes().iter().rev().copied().collect();
+        let elements = Loop { sizes, operands: smallvec![Operand { address, dtype, strides }] };
+        // SAFETY: the loop stays within the range, which is locked and initialised.
+        unsafe { cuda::runtime()?.digest(device, &elements) }
     }
 
     /// Fingerprints the watches that a write under `counter`, or under none, would go unnoticed by.

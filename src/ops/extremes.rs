@@ -100,7 +100,7 @@ impl Tensor {
         let fold = nonempty_fold(&data, Over::keeping(dim))?;
         let dim = wrap_dim(dim, data.ndim())?;
         let positions = fold.run(op, &data, data.dtype, DType::I64)?;
-        let pick = along(dim, &positions);
+        let pick = along(dim, &positions).trusted();
         let values = pick.gather(&data.with(data.layout.at_least_1d()), Layout::contiguous(&pick.shape))?;
         let layout = Layout::contiguous(&positions.layout.retaining(|other| keepdim || other != dim).sizes);
         self.ranked(name, dim, &positions, values.with(layout.clone()), positions.with(layout))
@@ -118,7 +118,7 @@ impl Tensor {
         let indices = Tensor::new(indices);
         let values = Tensor::computed(values, name, &[self], |tape| {
             tape.save(&indices)?;
-            let (mut pick, layout) = (along(dim, positions), self.layout());
+            let (mut pick, layout) = (along(dim, positions).trusted(), self.layout());
             pick.unique = true;
             Ok(move |grad: &Tensor, _| {
                 let grad = grad.snapshot()?.reshaped(&pick.shape)?;

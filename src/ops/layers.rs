@@ -58,6 +58,7 @@ impl Tensor {
         let out = pick.gather(&table, Layout::contiguous(&pick.shape))?.reshaped(&sizes)?;
         Tensor::computed(out, "EmbeddingBackward0", &[weight], |tape| {
             tape.save(self)?;
+            let pick = pick.trusted();
             Ok(move |grad: &Tensor, _| {
                 let grad = grad.snapshot()?.reshaped(&pick.shape)?;
                 let total = Strided::zeros_of(&[count, width], grad.dtype, grad.device())?;

@@ -60,6 +60,7 @@ impl<'a> Locks<'a> {
 }
 
 /// Locks the parts' storages, checks bounds and overlap, and calls `run` with each part's first address.
+/// With a `queue`, `run` uses pinned memory only in a copy that it queues on that device.
 ///
 /// # Safety
 ///
@@ -67,6 +68,7 @@ impl<'a> Locks<'a> {
 #[inline]
 pub(super) unsafe fn with_addresses<R>(
     parts: &[Part],
+    queue: Option<u8>,
     run: impl FnOnce(&[usize], &mut Locks) -> Result<R>,
 ) -> Result<R> {
     let mut locks = Locks::take(parts);
@@ -75,7 +77,8 @@ pub(super) unsafe fn with_addresses<R>(
     for (at, &(part, role)) in parts.iter().enumerate() {
         dense[at] = role.writes() && part.layout.is_dense();
         let overwriting = dense[at] && role == Role::Overwrite;
-        addresses[at] = locks.of(&part.storage).prepare(
+        addresses[at] = locks.of(&part.storage).prepare_for(
+            queue,
             part.byte_range(),
             part.dtype,
             part.made,
@@ -123,7 +126,9 @@ pub(super) unsafe fn launch(
     let device = check_same_device(parts.iter().map(|(part, _)| *part))?;
     // SAFETY: the caller's promise, with the locks and checks of `with_addresses`, makes up the kernel contract.
     unsafe {
-        with_addresses(parts, |addresses, _| build(addresses, &|kernel| crate::backend::run(device, &kernel)))
+        with_addresses(parts, None, |addresses, _| {
+            build(addresses, &|kernel| crate::backend::run(device, &kernel))
+        })
     }
 }
 

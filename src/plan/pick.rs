@@ -6,14 +6,14 @@ use super::launch::{Role, launch};
 use super::nest::{Order, plan_loop};
 use super::{Input, MapOp, Strided, check_computed, check_disjoint};
 use crate::backend::kernel::{Compact, Kernel, Locate, Outcome, Scatter};
-use crate::base::{DType, Dims, Result, Scalar, fail};
+use crate::base::{DType, Device, Dims, Result, Scalar, fail};
 use crate::layout::{Layout, broadcast_shapes, expands_to};
 
 /// A dimension of the table that is chosen by index.
 #[derive(Clone)]
 pub(crate) struct Axis {
     pub dim: usize,
-    /// `int32` or `int64`; broadcasts to the pick's shape.
+    /// `int32` or `int64`; broadcasts to the pick's shape. A pick's indices are all with the table, or all on the host.
     pub index: Strided,
 }
 
@@ -29,9 +29,16 @@ pub(crate) struct Pick {
     pub wrap: bool,
     /// Whether no element can be picked twice.
     pub unique: bool,
+    /// Whether tensh made the indices or has checked them before, so that a device need not be waited for.
+    pub trusted: bool,
 }
 
 impl Pick {
+    /// The same, with indices that are known to be in range.
+    pub fn trusted(self) -> Pick {
+        Pick { trusted: true, ..self }
+    }
+
     /// The table's strides along `shape`: 0 where an index decides.
     pub fn stepping(&self, table: &Layout) -> Layout {
         let stride = |(&size, dim): (&i64, &Option<u8>)| {
@@ -42,13 +49,13 @@ impl Pick {
         Layout::from_axes(self.shape.iter().zip(&self.follows).map(stride), 0)
     }
 
-    /// Checks every index, and turns them into byte offsets that no other thread can change.
+    /// Checks every index, and turns them into byte offsets that no other thread can change, on the indices' device.
     fn locate(&self, table: &Strided) -> Result<Strided> {
         let indices: SmallVec<[Strided; 2]> = self.axes.iter().map(|axis| axis.index.unexpanded()).collect();
         let sizes =
             indices.iter().try_fold(Dims::new(), |sizes, index| broadcast_shapes(&sizes, index.sizes()))?;
         assert!(expands_to(&sizes, &self.shape) && self.follows.len() == self.shape.len());
-        let offsets = Strided::zeros_of(&sizes, DType::I64, table.device())?;
+        let offsets = Strided::zeros_of(&sizes, DType::I64, indices[0].device())?;
         for (nth, (axis, index)) in self.axes.iter().zip(&indices).enumerate().filter(|_| offsets.numel() > 0)
         {
             assert!(
@@ -62,13 +69,20 @@ impl Pick {
                 &[(&offsets.layout, DType::I64), (&index.layout, index.dtype)],
                 Order::RowMajor,
             );
-            let (wrap, accumulate) = (self.wrap, nth > 0);
+            let (wrap, accumulate, trusted) = (self.wrap, nth > 0, self.trusted && size > 0);
             let parts =
                 [(&offsets, if accumulate { Role::Update } else { Role::Overwrite }), (index, Role::Read)];
             // SAFETY: the loop walks all of the offsets, which are dropped unread after a bad index.
             let outcome = unsafe {
                 launch(&parts, |addresses, run| {
-                    run(Kernel::Locate(Locate { nest: nest.at(addresses), size, stride, wrap, accumulate }))
+                    run(Kernel::Locate(Locate {
+                        nest: nest.at(addresses),
+                        size,
+                        stride,
+                        wrap,
+                        accumulate,
+                        trusted,
+                    }))
                 })
             }?;
             match outcome {
@@ -88,7 +102,7 @@ impl Pick {
     /// The picked elements, in a new storage with `layout`.
     pub fn gather(&self, table: &Strided, layout: Layout) -> Result<Strided> {
         assert!(layout.sizes == self.shape);
-        let offsets = self.locate(table)?;
+        let offsets = self.locate(table)?.converted(DType::I64, table.device())?;
         let out = Strided::zeros(layout, table.dtype, table.device())?;
         if out.numel() > 0 {
             let members = [
@@ -110,7 +124,8 @@ impl Pick {
         if accumulate {
             check_computed(table.dtype)?;
         }
-        let offsets = self.locate(table)?;
+        let located = self.locate(table)?;
+        let offsets = located.clone().converted(DType::I64, table.device())?;
         table.check_bounds()?;
         self.axes.iter().try_for_each(|axis| check_disjoint(table, &axis.index))?;
         if self.shape.contains(&0) {
@@ -131,7 +146,7 @@ impl Pick {
             })
         }?;
         if table.storage.has_never_written(table.byte_range()) {
-            self.note_written(table, &offsets)?;
+            self.note_written(table, &located)?;
         }
         Ok(())
     }
@@ -161,8 +176,7 @@ impl Pick {
     }
 
     /// For each position of `shape`, whether it is the last to pick its element from a table of `sizes`.
-    pub fn winners(&self, sizes: &[i64]) -> Result<Strided> {
-        let device = self.axes[0].index.device();
+    pub fn winners(&self, sizes: &[i64], device: Device) -> Result<Strided> {
         let turns = Strided::positions(self.shape.iter().product(), device)?.reshaped(&self.shape)?;
         let latest = Strided::zeros_of(sizes, DType::I64, device)?;
         self.scatter(&latest, &turns, false)?;

@@ -27,11 +27,14 @@ impl Strided {
                 return self.move_bytes_from(source, non_blocking);
             }
             // Arranged on the host, an upload needs no kernel, and so works with the driver alone.
-            if source.device() == Device::Cpu && source.unexpanded().numel() == self.numel() {
-                return self.move_bytes_from(
-                    &source.copied(self.layout.preserved(), self.dtype, Device::Cpu)?,
-                    false,
-                );
+            // A copy that is only queued must leave all the arranging to the device.
+            let arranges_first = match source.device() {
+                Device::Cpu => !(non_blocking && source.storage.is_pinned()),
+                Device::Cuda(_) => non_blocking,
+            };
+            if arranges_first && source.unexpanded().numel() == self.numel() {
+                let arranged = source.copied(self.layout.preserved(), self.dtype, source.device())?;
+                return self.move_bytes_from(&arranged, non_blocking);
             }
         }
         let mut packed = source.unexpanded();
@@ -40,7 +43,7 @@ impl Strided {
         }
         let arrived =
             Strided::zeros(Layout { offset: 0, ..packed.layout.clone() }, packed.dtype, self.device())?;
-        arrived.move_bytes_from(&packed, false)?;
+        arrived.move_bytes_from(&packed, non_blocking)?;
         self.copy_from(&arrived, false)
     }
 
@@ -51,12 +54,14 @@ impl Strided {
             (Device::Cuda(device), Device::Cpu) => Some((&source.storage, device)),
             (Device::Cpu, Device::Cuda(device)) => Some((&self.storage, device)),
             _ => None,
-        };
+        }
+        .filter(|_| non_blocking);
+        let parts = [(self, Role::Overwrite), (source, Role::Read)];
         // SAFETY: the copy covers the whole of both ranges, which are locked.
         unsafe {
-            with_addresses(&[(self, Role::Overwrite), (source, Role::Read)], |addresses, locks| {
+            with_addresses(&parts, queued.map(|(_, device)| device), |addresses, locks| {
                 assert_eq!(len, source.byte_range().len());
-                let queued = queued.filter(|(host, _)| non_blocking && locks.of(host).is_pinned());
+                let queued = queued.filter(|(host, _)| locks.of(host).is_pinned());
                 if let Some((host, device)) = queued {
                     locks.of(host).set_in_flight(device);
                 }

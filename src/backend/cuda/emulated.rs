@@ -3,9 +3,9 @@
 use std::alloc::{GlobalAlloc, Layout, System};
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 
-use super::Runtime;
 use super::memory::{DevicePool, DeviceSource, Lent, Pages, PinnedPool, Source, exhausted};
-use crate::backend::kernel::{Kernel, Outcome};
+use super::{Release, Runtime};
+use crate::backend::kernel::{Kernel, Loop, Outcome};
 use crate::backend::{Allocator, Place, cpu};
 use crate::base::Result;
 
@@ -50,6 +50,16 @@ impl Runtime for Emulated {
 
     fn synchronize(&self, _device: u8) -> Result<()> {
         Ok(())
+    }
+
+    fn after_queued_work(&self, _device: u8, _nbytes: usize, release: Release) {
+        release();
+    }
+
+    fn empty_cache(&self) {}
+
+    unsafe fn digest(&self, _device: u8, _elements: &Loop) -> Result<Option<u64>> {
+        Ok(None)
     }
 
     unsafe fn zero(&self, _device: u8, address: usize, len: usize) -> Result<()> {

@@ -12,7 +12,7 @@ mod tests;
 
 use std::sync::OnceLock;
 
-use super::kernel::{Kernel, Outcome};
+use super::kernel::{Kernel, Loop, Outcome};
 use super::{Allocator, Place};
 use crate::base::{Result, fail};
 
@@ -30,6 +30,14 @@ pub(crate) trait Runtime: Send + Sync {
     fn pinned_allocator(&'static self) -> Result<Box<dyn Allocator>>;
     /// Waits for the device's queued work.
     fn synchronize(&self, device: u8) -> Result<()>;
+    /// Calls `release`, which frees `nbytes`, once the work queued so far has finished. That may be noticed only by
+    /// a later wait.
+    fn after_queued_work(&self, device: u8, nbytes: usize, release: Release);
+    /// Finishes what [`after_queued_work`](Self::after_queued_work) has put off, and frees its own buffers.
+    fn empty_cache(&self);
+    /// A hash of a loop's one operand, which meets Note [Kernel contract], computed on the device.
+    /// `None` if reading it from the host costs no more.
+    unsafe fn digest(&self, device: u8, elements: &Loop) -> Result<Option<u64>>;
     /// See [`super::zero`].
     unsafe fn zero(&self, device: u8, address: usize, len: usize) -> Result<()>;
     /// See [`super::copy`]. A copy is ordered with the work of both devices. Host memory is done with on return,
@@ -38,6 +46,8 @@ pub(crate) trait Runtime: Send + Sync {
     /// See [`super::run`].
     unsafe fn run(&self, device: u8, kernel: &Kernel) -> Result<Outcome>;
 }
+
+pub(crate) type Release = Box<dyn FnOnce() + Send>;
 
 static CHOSEN: OnceLock<&'static dyn Runtime> = OnceLock::new();
 
@@ -73,9 +83,14 @@ pub fn emulate() -> Result<()> {
     Ok(())
 }
 
+/// The runtime, if something has started it.
+pub(crate) fn started() -> Option<&'static dyn Runtime> {
+    CHOSEN.get().copied()
+}
+
 /// Whether [`emulate`] is in effect. Does not start CUDA.
 pub fn is_emulated() -> bool {
-    CHOSEN.get().is_some_and(|chosen| chosen.is_emulated())
+    started().is_some_and(Runtime::is_emulated)
 }
 
 /// One part of the CUDA installation: what was found, or why not and how to get it.

@@ -3,7 +3,7 @@
 use smallvec::smallvec;
 
 use super::*;
-use crate::backend::kernel::{Compact, Loop, Operand, Ramp};
+use crate::backend::kernel::{Compact, Locate, Loop, Operand, Ramp};
 use crate::base::{DType, Device, Scalar};
 
 /// A runtime of its own, which leaves the process's choice to other tests.
@@ -51,6 +51,25 @@ fn any_thread_may_use_any_device() {
     std::thread::scope(|scope| (0..4).for_each(|thread| drop(scope.spawn(move || work(thread)))));
     allocators.iter().for_each(|allocator| allocator.empty_cache());
     assert!(allocators.iter().all(|allocator| allocator.cached() == 0));
+}
+
+/// Another thread can change indices after they were checked.
+#[test]
+fn a_bad_index_that_was_trusted_is_reported_or_harmless() {
+    let runtime = private_runtime();
+    let block = runtime.allocator(0).unwrap().allocate(512).unwrap();
+    let [offsets, indices] = [0, 256].map(|offset| block.address + offset);
+    let operand = |address| Operand { address, dtype: DType::I64, strides: [8][..].into() };
+    let nest = Loop { sizes: [4][..].into(), operands: smallvec![operand(offsets), operand(indices)] };
+    let locate = Locate { nest: &nest, size: 3, stride: 4, wrap: false, accumulate: false, trusted: true };
+    // SAFETY: the two runs are distinct parts of the block.
+    unsafe {
+        runtime.run(0, &ramp(indices, DType::I64, 4, 1)).unwrap();
+        match runtime.run(0, &Kernel::Locate(locate)).unwrap() {
+            Outcome::Done => assert_eq!(read(runtime, 0, offsets), [4, 8, 0, 0]),
+            Outcome::BadIndex(index) => assert_eq!(index, 3),
+        }
+    }
 }
 
 /// Another thread can change a mask between the count and the compaction.

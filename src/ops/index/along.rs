@@ -10,7 +10,7 @@ use crate::tensor::{Operand, Tensor};
 
 fn one_axis(shape: Dims, dim: usize, index: Strided) -> Pick {
     let follows = (0..shape.len()).map(|other| (other != dim).then_some(other as u8)).collect();
-    Pick { shape, follows, axes: smallvec![Axis { dim, index }], wrap: false, unique: false }
+    Pick { shape, follows, axes: smallvec![Axis { dim, index }], wrap: false, unique: false, trusted: false }
 }
 
 /// The pick of `gather`: `index` has the result's shape, and gives the position in `dim`.
@@ -194,6 +194,7 @@ impl Tensor {
             axes: smallvec![Axis { dim: 0, index: positions }],
             wrap: true,
             unique: false,
+            trusted: false,
         };
         read(&flat, &data, pick, layout, &[index, self], "TakeBackward0")
     }

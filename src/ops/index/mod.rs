@@ -58,7 +58,7 @@ fn read(
     Tensor::computed(Strided { layout, ..picked }, name, &[tensor], |tape| {
         indices.iter().try_for_each(|index| tape.save(index).map(drop))?;
         tape.holds_constant();
-        let sizes = data.layout.sizes.clone();
+        let (sizes, pick) = (data.layout.sizes.clone(), pick.trusted());
         Ok(move |grad: &Tensor, _| {
             let grad = grad.snapshot()?.reshaped(&pick.shape)?;
             let total = Strided::zeros_of(&sizes, grad.dtype, grad.device())?;
@@ -120,6 +120,7 @@ impl<'a> Put<'a> {
 
     fn derive(self, tape: &mut Tape) -> Result<impl Fn(&Tensor, usize) -> Result<Tensor> + use<>> {
         let Put { pick, indices, to_source, accumulate, .. } = self;
+        let pick = pick.trusted();
         indices.iter().try_for_each(|index| tape.save(index).map(drop))?;
         tape.holds_constant();
         Ok(move |grad: &Tensor, input: usize| {
@@ -137,7 +138,11 @@ impl<'a> Put<'a> {
             if accumulate || pick.unique {
                 return to_source(picked);
             }
-            to_source(term(&Tensor::new(pick.winners(table.sizes())?)).choose(&picked, 0.0).done()?)
+            to_source(
+                term(&Tensor::new(pick.winners(table.sizes(), table.device())?))
+                    .choose(&picked, 0.0)
+                    .done()?,
+            )
         })
     }
 

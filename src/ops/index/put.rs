@@ -22,11 +22,19 @@ impl Advanced {
     pub fn new(data: &Strided, indices: &[Option<Strided>]) -> Result<Advanced> {
         let mut axes = SmallVec::<[Axis; 1]>::new();
         let mut dim = 0;
+        // Indices that are all on the host are checked there, which spares waiting for a device.
+        let place = indices.iter().flatten().map(Strided::device).max().unwrap_or_default();
         for index in indices {
             let taken = index.as_ref().filter(|index| is_mask(index.dtype)).map_or(1, Strided::ndim);
             let Some(sizes) = data.sizes().get(dim..dim + taken) else { return Err(too_many(data.sizes())) };
             if let Some(index) = index {
-                push_axes(&mut axes, on_device_of(data, index)?, dim, sizes)?;
+                check_device(data, index)?;
+                push_axes(
+                    &mut axes,
+                    index.clone().converted(index.dtype, place.min(data.device()))?,
+                    dim,
+                    sizes,
+                )?;
             }
             dim += taken;
         }
@@ -63,9 +71,9 @@ impl Advanced {
             axis.index.layout = axis.index.layout.expanded(&joint)?;
             after.iter().for_each(|_| axis.index.layout.push((1, 1)));
         }
-        let unique = indices.iter().flatten().count() == 1
-            && indices.iter().flatten().all(|index| is_mask(index.dtype));
-        Ok(Advanced { pick: Pick { shape, follows, axes, wrap: true, unique } })
+        let trusted = indices.iter().flatten().all(|index| is_mask(index.dtype));
+        let unique = trusted && indices.iter().flatten().count() == 1;
+        Ok(Advanced { pick: Pick { shape, follows, axes, wrap: true, unique, trusted } })
     }
 
     /// PyTorch orders the result's dimensions as an elementwise function of the table and the indices would.
@@ -87,11 +95,11 @@ pub(super) fn too_many(sizes: &[i64]) -> Error {
 }
 
 /// Indices on the host may index a tensor on any device.
-fn on_device_of(data: &Strided, index: &Strided) -> Result<Strided> {
+fn check_device(data: &Strided, index: &Strided) -> Result<()> {
     if index.device().is_cuda() && index.device() != data.device() {
         fail!(Device, "indices on {} cannot index a tensor on {}", index.device(), data.device(); "move them first, with `to(\"{}\")`", data.device());
     }
-    index.clone().converted(index.dtype, data.device())
+    Ok(())
 }
 
 fn push_axes(axes: &mut SmallVec<[Axis; 1]>, index: Strided, dim: usize, sizes: &[i64]) -> Result<()> {

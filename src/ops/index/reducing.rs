@@ -33,7 +33,7 @@ fn combined(data: &Strided, put: &Put, reduce: ScatterReduce) -> Result<Strided>
             [&axis.index, &values].map(|all| all.with(all.layout.narrowed(axis.dim, position, 1)));
         let pick = along(axis.dim, &index);
         let present = pick.gather(&table, Layout::contiguous(&pick.shape))?;
-        pick.scatter(&table, &present.mapped(MapOp::Mul, &[Input::Elements(&factors)])?, false)?;
+        pick.trusted().scatter(&table, &present.mapped(MapOp::Mul, &[Input::Elements(&factors)])?, false)?;
     }
     Ok(copy)
 }

@@ -14,6 +14,18 @@ pub(super) fn folder() -> Option<PathBuf> {
     Some(chosen.or_else(|| Some(dirs::cache_dir()?.join("tensh")))?.join("kernels"))
 }
 
+/// Where it is, and whether it works.
+pub(super) fn describe() -> String {
+    const OTHERWISE: &str = "so every run compiles its kernels again; set TENSH_CACHE_DIR";
+    let Some(folder) = folder() else { return format!("none, {OTHERWISE}") };
+    let probe = Entry::new(folder.clone(), &format!("probe {}", std::process::id()));
+    probe.write(&[]);
+    match fs::remove_file(probe.path) {
+        Ok(()) => folder.display().to_string(),
+        Err(_) => format!("{} cannot be written, {OTHERWISE}", folder.display()),
+    }
+}
+
 pub(super) struct Entry {
     path: PathBuf,
     key: u128,

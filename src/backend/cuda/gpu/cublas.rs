@@ -68,7 +68,9 @@ impl Cublas {
         // SAFETY: the caller's promise; the version can be asked for without a handle.
         unsafe {
             let mut version = 0;
-            library.function::<GetVersion>("cublasGetVersion_v2")?(null_mut(), &mut version);
+            if library.function::<GetVersion>("cublasGetVersion_v2")?(null_mut(), &mut version) != 0 {
+                return Err("it does not tell its version".into());
+            }
             check_major(version / 10000, newest)?;
             Ok(Cublas {
                 description: format!(

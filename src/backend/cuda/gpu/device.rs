@@ -6,17 +6,22 @@ use std::ffi::c_void;
 use cudarc::driver::sys;
 use parking_lot::{Mutex, RwLock};
 
+use super::super::Release;
 use super::super::memory::{DevicePool, with_retry};
 use super::Toolkit;
 use super::cache::{self, Entry};
 use super::cublas::{Gemm, Handle, Matrix};
 use super::driver::{Properties, Queue, output};
+use super::kernels::{THREADS, Variant};
 use super::nvrtc::OPTIONS;
 use super::sources::DeviceMemory;
+use super::staging::Staging;
 use crate::backend::{Allocator, Block};
 use crate::base::{Code, Result};
 
-use super::kernels::{THREADS, Variant};
+/// With more than this many blocks or bytes of host memory waiting to be freed, the host waits for the device.
+const MOST_DEFERRED: usize = 1024;
+const MOST_DEFERRED_BYTES: usize = 256 << 20;
 
 #[derive(Clone, Copy)]
 struct Function(sys::CUfunction);
@@ -26,6 +31,13 @@ unsafe impl Send for Function {}
 // SAFETY: as above.
 unsafe impl Sync for Function {}
 
+/// Host memory to free after the next wait.
+#[derive(Default)]
+struct Deferred {
+    releases: Vec<Release>,
+    nbytes: usize,
+}
+
 pub(super) struct Gpu {
     pub properties: &'static Properties,
     pub queue: Queue,
@@ -33,13 +45,40 @@ pub(super) struct Gpu {
     toolkit: &'static Toolkit,
     functions: RwLock<HashMap<Variant, Function>>,
     blas: Mutex<Option<Handle>>,
+    staging: Mutex<Staging>,
+    deferred: Mutex<Deferred>,
 }
 
 impl Gpu {
     pub fn open(index: u8, properties: &'static Properties, toolkit: &'static Toolkit) -> Result<Gpu> {
         let queue = Queue::open(properties)?;
         let pool = DevicePool::new(index, DeviceMemory::new(queue, properties));
-        Ok(Gpu { properties, queue, pool, toolkit, functions: RwLock::default(), blas: Mutex::default() })
+        let (functions, blas, staging, deferred) = Default::default();
+        Ok(Gpu { properties, queue, pool, toolkit, functions, blas, staging, deferred })
+    }
+
+    /// Waits for the queued work, and frees the host memory that it was using. A failed device runs nothing more.
+    pub fn synchronize(&self) -> Result<()> {
+        let due = std::mem::take(&mut *self.deferred.lock());
+        let outcome = self.queue.synchronize();
+        due.releases.into_iter().for_each(|release| release());
+        outcome
+    }
+
+    /// See [`Runtime::after_queued_work`](super::Runtime::after_queued_work).
+    pub fn defer(&self, nbytes: usize, release: Release) {
+        let mut deferred = self.deferred.lock();
+        deferred.releases.push(release);
+        deferred.nbytes += nbytes;
+        if deferred.releases.len() > MOST_DEFERRED || deferred.nbytes > MOST_DEFERRED_BYTES {
+            drop(deferred);
+            let _ = self.synchronize();
+        }
+    }
+
+    pub fn release_host_memory(&self) {
+        let _ = self.synchronize();
+        self.staging.lock().release(self.queue);
     }
 
     /// Memory for the work that is queued before it is dropped.
@@ -80,12 +119,27 @@ impl Gpu {
             .call("copy to the device", || unsafe { sys::cuMemcpyHtoDAsync_v2(to as u64, from, len, stream) })
     }
 
+    /// As [`upload`](Self::upload), but the host's bytes are done with on return.
+    pub unsafe fn upload_now(&self, to: usize, from: usize, len: usize) -> Result<()> {
+        let mut staging = self.staging.lock();
+        // SAFETY: the caller's promise, and the staged bytes are this copy's alone.
+        unsafe {
+            if let Some(staged) = staging.take(self.queue, len)? {
+                (staged as *mut u8).copy_from_nonoverlapping(from as *const u8, len);
+                return self.upload(to, staged, len);
+            }
+            drop(staging);
+            self.upload(to, from, len)?;
+        }
+        self.synchronize()
+    }
+
     /// Waits for the device, and reads up to 8 of its bytes as the low ones of a word.
     pub unsafe fn read_word(&self, address: usize, len: usize) -> Result<u64> {
         let mut bytes = [0u8; 8];
         // SAFETY: the caller's promise, and `bytes` is left alone until the copy has finished.
         unsafe { self.download(bytes.as_mut_ptr() as usize, address, len) }?;
-        self.queue.synchronize()?;
+        self.synchronize()?;
         Ok(u64::from_le_bytes(bytes))
     }
 

@@ -66,15 +66,12 @@ fn first_missing(functions: &str) -> Option<&str> {
 
 /// Loads and starts the driver. Returns the newest CUDA version that it supports, such as 12080, and its devices.
 pub(super) fn start() -> Result<(u32, Vec<Properties>)> {
-    const OTHERWISE: &str = "or pass --emulate-cuda to run on emulated devices";
     // SAFETY: loading the driver has no preconditions.
     if !unsafe { sys::is_culib_present() } {
-        fail!(Device, "CUDA is not available: no NVIDIA driver (libcuda) was found, and --emulate-cuda is off";
-            "install the driver, {OTHERWISE}");
+        fail!(Device, "no NVIDIA driver (libcuda) was found"; "install the driver (a container also needs `--gpus all`)");
     }
     if let Some(name) = first_missing(FUNCTIONS) {
-        fail!(Device, "CUDA is not available: the NVIDIA driver lacks {name}, and --emulate-cuda is off";
-            "update the driver, {OTHERWISE}");
+        fail!(Device, "the NVIDIA driver lacks {name}"; "update the driver");
     }
     // SAFETY: each call only writes its output.
     unsafe {
@@ -83,13 +80,11 @@ pub(super) fn start() -> Result<(u32, Vec<Properties>)> {
             CUresult::CUDA_SUCCESS => output("count devices", |count| sys::cuDeviceGetCount(count))?,
             CUresult::CUDA_ERROR_NO_DEVICE => 0,
             _ => {
-                fail!(Device, "CUDA is not available: the driver says {}, and --emulate-cuda is off", describe(status);
-                "see whether `nvidia-smi` works, {OTHERWISE}")
+                fail!(Device, "the NVIDIA driver says {}", describe(status); "see whether `nvidia-smi` works")
             }
         };
         if count == 0 {
-            fail!(Device, "CUDA is not available: the NVIDIA driver sees no device, and --emulate-cuda is off";
-                "check `nvidia-smi` and CUDA_VISIBLE_DEVICES, {OTHERWISE}");
+            fail!(Device, "the NVIDIA driver sees no device"; "check `nvidia-smi` and CUDA_VISIBLE_DEVICES");
         }
         let version = output("tell its version", |version| sys::cuDriverGetVersion(version))?;
         Ok((version as u32, (0..count.min(u8::MAX.into())).map(Properties::of).collect::<Result<_>>()?))

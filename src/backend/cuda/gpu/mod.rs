@@ -11,6 +11,7 @@ mod driver;
 mod kernels;
 mod nvrtc;
 mod sources;
+mod staging;
 
 use std::sync::OnceLock;
 
@@ -18,10 +19,10 @@ use cudarc::driver::sys;
 use parking_lot::Mutex;
 
 use super::memory::{Lent, PinnedPool};
-use super::{Finding, Runtime};
-use crate::backend::kernel::{Kernel, Outcome};
+use super::{Finding, Release, Runtime};
+use crate::backend::kernel::{Kernel, Loop, Outcome};
 use crate::backend::{Allocator, Place, cpu};
-use crate::base::{Device, Result, human_bytes};
+use crate::base::{Code, Device, Error, Result, human_bytes};
 use cublas::Cublas;
 use device::Gpu;
 use driver::{Properties, check};
@@ -63,7 +64,11 @@ pub(super) struct Gpus {
 impl Gpus {
     /// Starts the driver. What this returns is meant to last as long as the process.
     pub fn start() -> Result<Gpus> {
-        let (version, properties) = driver::start()?;
+        let (version, properties) = driver::start().map_err(|error| {
+            let remedy = error.hint().unwrap_or("see `tensh doctor`");
+            Error::new(Code::Device, format!("CUDA is not available: {error}, and --emulate-cuda is off"))
+                .with_hint(format!("{remedy}, or pass --emulate-cuda to run on emulated devices"))
+        })?;
         Ok(Gpus {
             toolkit: Box::leak(Box::new(Toolkit::new(version, &properties))),
             opened: properties.iter().map(|_| OnceLock::new()).collect(),
@@ -121,7 +126,23 @@ impl Runtime for Gpus {
     }
 
     fn synchronize(&self, device: u8) -> Result<()> {
-        self.opened[usize::from(device)].get().map_or(Ok(()), |gpu| gpu.queue.synchronize())
+        self.opened[usize::from(device)].get().map_or(Ok(()), Gpu::synchronize)
+    }
+
+    fn after_queued_work(&self, device: u8, nbytes: usize, release: Release) {
+        match self.opened[usize::from(device)].get() {
+            Some(gpu) => gpu.defer(nbytes, release),
+            None => release(),
+        }
+    }
+
+    fn empty_cache(&self) {
+        self.opened.iter().filter_map(OnceLock::get).for_each(Gpu::release_host_memory);
+    }
+
+    unsafe fn digest(&self, device: u8, elements: &Loop) -> Result<Option<u64>> {
+        // SAFETY: the caller's promise.
+        unsafe { kernels::digest(self.gpu(device)?, elements) }.map(Some)
     }
 
     unsafe fn zero(&self, device: u8, address: usize, len: usize) -> Result<()> {
@@ -130,18 +151,22 @@ impl Runtime for Gpus {
     }
 
     unsafe fn copy(&self, to: Place, from: Place, len: usize, non_blocking: bool) -> Result<()> {
-        let finish = |gpu: &Gpu| if non_blocking { Ok(()) } else { gpu.queue.synchronize() };
         // SAFETY: the caller's promise, which for a `non_blocking` copy includes the wait.
         unsafe {
             match (to.device, from.device) {
                 (Device::Cpu, Device::Cpu) => cpu::copy(to.address, from.address, len),
+                (Device::Cuda(device), Device::Cpu) if non_blocking => {
+                    self.gpu(device)?.upload(to.address, from.address, len)?;
+                }
                 (Device::Cuda(device), Device::Cpu) => {
-                    let gpu = self.gpu(device)?;
-                    gpu.upload(to.address, from.address, len).and_then(|()| finish(gpu))?;
+                    self.gpu(device)?.upload_now(to.address, from.address, len)?;
                 }
                 (Device::Cpu, Device::Cuda(device)) => {
                     let gpu = self.gpu(device)?;
-                    gpu.download(to.address, from.address, len).and_then(|()| finish(gpu))?;
+                    gpu.download(to.address, from.address, len)?;
+                    if !non_blocking {
+                        gpu.synchronize()?;
+                    }
                 }
                 (Device::Cuda(target), Device::Cuda(source)) if target == source => {
                     self.gpu(target)?.copy_within(to.address, from.address, len)?;
@@ -198,8 +223,8 @@ pub(super) fn diagnose() -> Vec<Finding> {
     });
     findings.push(finding("NVRTC", nvrtc));
     findings.push(finding("cuBLAS", toolkit.cublas().map(|cublas| cublas.description.clone())));
-    let folder =
-        cache::folder().map_or("none; set TENSH_CACHE_DIR".into(), |folder| folder.display().to_string());
-    findings.push(finding("kernel cache", Ok(folder)));
+    if !devices.is_empty() {
+        findings.push(finding("kernel cache", Ok(cache::describe())));
+    }
     findings
 }

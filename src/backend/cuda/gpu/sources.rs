@@ -19,7 +19,7 @@ impl DeviceMemory {
     pub fn new(queue: Queue, device: &Properties) -> Self {
         let location = sys::CUmemLocation {
             type_: sys::CUmemLocationType::CU_MEM_LOCATION_TYPE_DEVICE,
-            id: device.handle,
+            __bindgen_anon_1: sys::CUmemLocation_st__bindgen_ty_1 { id: device.handle },
         };
         let mut memory = Self { queue, location, total: device.total_bytes, page_size: None };
         if device.can_map {

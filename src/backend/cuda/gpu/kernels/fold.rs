@@ -4,7 +4,7 @@ use super::super::device::Gpu;
 use super::launch::{Launch, Slot};
 use super::nest::{Dim, Nest, dims_of};
 use super::variant::{Op, THREADS, Template};
-use crate::backend::kernel::{Compact, Reduce, ReduceOp, Rows};
+use crate::backend::kernel::{Compact, Loop, Reduce, ReduceOp, Rows};
 use crate::base::{DType, Result};
 
 /// The most bytes that a state has.
@@ -132,6 +132,18 @@ pub(super) unsafe fn reduce(gpu: &Gpu, reduce: &Reduce) -> Result<()> {
         Fold::new(op, reduce.compute, reduce.kept.operands.iter().map(Slot::of), Nest::of(reduce.kept), line);
     // SAFETY: the caller's promise.
     unsafe { Fold { number, flag, ..fold }.run(gpu) }
+}
+
+/// Waits for the device.
+pub(in super::super) unsafe fn digest(gpu: &Gpu, elements: &Loop) -> Result<u64> {
+    let (input, out) = (&elements.operands[0], gpu.scratch(8)?);
+    let slots = [Slot::Memory(out.address, DType::I64), Slot::opaque(input.address, input.dtype)];
+    let line = dims_of(elements).map(|dim| Dim::new(dim.size, [0, dim.strides[0]])).collect();
+    // SAFETY: the caller's promise, and the one result fits the scratch memory.
+    unsafe {
+        Fold::new("Digest", DType::I64, slots, Nest::from_iter([]), line).run(gpu)?;
+        gpu.read_word(out.address, 8)
+    }
 }
 
 pub(super) unsafe fn rows(gpu: &Gpu, rows: &Rows, op: &'static str, number: f64) -> Result<()> {

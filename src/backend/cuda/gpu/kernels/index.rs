@@ -14,24 +14,30 @@ const LONGEST_WALK: usize = 32;
 /// Bytes in a `Record` of `scatter.cu`.
 const RECORD: i64 = 16;
 
-/// The one kernel that waits for the device, since nothing may be written through a bad index.
+/// Waits for the device unless the indices are trusted, since nothing may be written through a bad index.
 pub(super) unsafe fn locate(gpu: &Gpu, locate: &Locate) -> Result<Outcome> {
     let (operands, mut nest) = (&locate.nest.operands, Nest::of(locate.nest));
     let slots = operands.iter().map(Slot::of);
     let mut launch = Launch::new(Template::Locate, Op::Named("Locate"), DType::I64, slots, nest.elements());
     launch.widen(&mut nest, None, 1);
+    let fields = |first_bad: usize| {
+        [
+            locate.size as u64,
+            locate.stride as u64,
+            locate.wrap.into(),
+            locate.accumulate.into(),
+            first_bad as u64,
+        ]
+    };
+    if locate.trusted {
+        // SAFETY: the caller's promise.
+        return unsafe { launch.over(gpu, &fields(0), &[&nest]) }.map(|()| Outcome::Done);
+    }
     let first_bad = gpu.scratch(8)?;
-    let fields = [
-        locate.size as u64,
-        locate.stride as u64,
-        locate.wrap.into(),
-        locate.accumulate.into(),
-        first_bad.address as u64,
-    ];
     // SAFETY: the caller's promise, and a step that the kernel reports is one of the loop's.
     unsafe {
         gpu.fill(first_bad.address, 0xff, 8)?;
-        launch.over(gpu, &fields, &[&nest])?;
+        launch.over(gpu, &fields(first_bad.address), &[&nest])?;
         let step = gpu.read_word(first_bad.address, 8)?;
         if step == u64::MAX {
             return Ok(Outcome::Done);

@@ -15,6 +15,7 @@ mod variant;
 use super::device::Gpu;
 use crate::backend::kernel::{Kernel, Outcome, RowOp};
 use crate::base::Result;
+pub(super) use fold::digest;
 pub(super) use variant::{THREADS, Variant};
 
 pub(super) unsafe fn run(gpu: &Gpu, kernel: &Kernel) -> Result<Outcome> {

@@ -135,4 +135,14 @@ struct LogSoftmax : Softmax {
   FN Scale scale(Setting) const { return {peak, log(sum())}; }
   static FN T apply(Scale scale, T x, T, T) { return x - scale.centre - scale.factor; }
 };
+#else
+// A hash of the elements and their positions. Each step of `scramble` can be undone, so one changed element always shows.
+struct Digest : Sum {
+  static FN u64 scramble(u64 x) {
+    x = (x ^ x >> 30) * 0xbf58476d1ce4e5b9;
+    x = (x ^ x >> 27) * 0x94d049bb133111eb;
+    return x ^ x >> 31;
+  }
+  FN void take(T x, Index position) { total = add(total, scramble(u64(x) + scramble(position + 1))); }
+};
 #endif
