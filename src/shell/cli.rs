@@ -43,6 +43,8 @@ pub(super) enum Command {
     Inspect(files::InspectOptions),
     /// Show every difference between two files of tensors
     Diff(files::DiffOptions),
+    /// Say which CUDA driver, devices and libraries were found, and how to get what is missing
+    Doctor,
     /// Show a function's signatures and an example, or print the whole reference as Markdown
     Reference {
         /// A function, a group, or a word to search for

@@ -4,6 +4,7 @@
 //! [`Status`]; it writes with [`terminal::print`].
 
 mod cli;
+mod doctor;
 mod export;
 mod files;
 mod memory;
@@ -49,6 +50,7 @@ fn dispatch(Cli { settings, script, command }: Cli) -> Status {
         Some(Command::Export(options)) => export::run(&options, &settings),
         Some(Command::Inspect(options)) => files::inspect(&options, &settings),
         Some(Command::Diff(options)) => Ok(files::diff(&options, &settings)),
+        Some(Command::Doctor) => Ok(doctor::run()),
         Some(Command::Reference { name, examples }) => cli::print_reference(name.as_deref(), examples),
         Some(Command::Completions { shell }) => cli::print_completions(shell),
     }

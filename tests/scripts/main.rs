@@ -1,7 +1,7 @@
 //! Runs the repository's scripts through the `tensh` binary, each as a test of its own in a process of its own.
 //!
 //! - `scripts/tests/*.rhai` run under `tensh test`, and the examples in `scripts/` as scripts. Those that mention
-//!   CUDA run on a GPU if there is one and else on emulated devices; the test's name says which.
+//!   CUDA run on a GPU if `tensh doctor` finds one ready, and else on emulated devices; the test's name says which.
 //! - `tests/errors/` holds scripts that must fail: see [`errors`].
 //! - The examples in the README and in `docs/` run too: see [`manual`].
 //!
@@ -24,7 +24,7 @@ const TENSH: &str = env!("CARGO_BIN_EXE_tensh");
 const NEEDS_FILES: [&str; 1] = ["gpt2.rhai"];
 
 fn main() -> ExitCode {
-    let has_gpu = run(tensh(ROOT).args(["-e", "cuda::is_available()"]), "").text == "true\n";
+    let has_gpu = run(tensh(ROOT).arg("doctor"), "").code == Some(0);
     let mut trials = vec![
         Trial::test("catalogue examples", catalogue_examples),
         Trial::test("docs/reference.md is current", reference),

@@ -1,5 +1,6 @@
 //! The `tensh` binary as a user meets it.
 
+mod doctor;
 mod limits;
 mod repl;
 mod runner;
