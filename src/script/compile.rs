@@ -9,15 +9,17 @@ use std::sync::Arc;
 
 use rhai::{
     AST, CustomExpr, Dynamic, Engine, EvalAltResult, EvalContext, Expr, Expression, GlobalRuntimeState,
-    ImmutableString, Locked, Module, ModuleResolver, Position, Scope, ScriptFuncPayload, Shared, Stmt,
-    StmtBlock, locked_write,
+    ImmutableString, Locked, Module, ModuleResolver, Position, Scope, ScriptFuncDef, ScriptFuncPayload,
+    Shared, Stmt, StmtBlock, locked_write,
 };
 
 use super::Host;
 use super::bind::ScriptResult;
+use super::catalog::Catalog;
 use super::diagnostic::{self, Report};
 use super::source::{Source, site_of};
 use super::syntax::lint;
+use super::tune::Tuner;
 use crate::base::{Code, Error, Site};
 
 /// No script can spell it.
@@ -34,29 +36,30 @@ pub(super) fn install(host: &Host, engine: &mut Engine) {
     engine.set_module_resolver(Importer { host: host.clone(), modules: Locked::default() });
 }
 
-pub(super) fn compile(engine: &Engine, source: &Arc<Source>) -> Result<AST, Report> {
+pub(super) fn compile(host: &Host, engine: &Engine, source: &Arc<Source>) -> Result<AST, Report> {
     source.check_length()?;
     let text = source.text();
     let pieces = text.strip_prefix("#!").map_or(["", text], |rest| ["//", rest]);
-    let mut ast = match lint::watch(|| engine.compile_scripts_with_scope(&Scope::new(), pieces)) {
+    let ast = match lint::watch(|| engine.compile_scripts_with_scope(&Scope::new(), pieces)) {
         (Ok(ast), None) => ast,
         (Err(error), refusal) => return Err(diagnostic::of_parse_error(source, &error, refusal)),
         (Ok(_), Some(refusal)) => return Err(diagnostic::of_refusal(source, refusal)),
     };
+    let overridden = host.note_functions(ast.iter_functions().map(|function| function.name));
+    let tuner = Tuner {
+        is_native: &|name| Catalog::get().find(name).is_some_and(|entry| !overridden.contains(entry.name)),
+    };
     let name = ImmutableString::from(source.rhai_name());
-    if ast.has_functions() {
-        let definitions: Vec<_> = ast.iter_fn_def().cloned().collect();
-        ast.clear_functions();
-        let mut functions = Module::new();
-        for mut definition in definitions.into_iter().map(Shared::unwrap_or_clone) {
-            let ScriptFuncPayload::Statements(body) = &mut definition.body;
-            *body = in_source(std::mem::take(body), &name);
-            functions.set_script_fn(definition);
-        }
-        ast.combine(AST::new_from_module(functions));
+    let mut functions = Module::new();
+    for mut definition in ast.iter_fn_def().map(|definition| ScriptFuncDef::clone(definition)) {
+        let ScriptFuncPayload::Statements(body) = &mut definition.body;
+        tuner.block(body.statements_mut());
+        *body = in_source(std::mem::take(body), &name);
+        functions.set_script_fn(definition);
     }
-    ast.set_source(name);
-    Ok(ast)
+    let mut statements = ast.statements().to_vec();
+    tuner.block(&mut statements);
+    Ok(AST::new_with_source(statements, functions, name))
 }
 
 fn in_source(body: StmtBlock, source: &ImmutableString) -> StmtBlock {

@@ -1,6 +1,6 @@
 //! What one or more Rhai engines share with the program that runs them.
 
-use std::collections::VecDeque;
+use std::collections::{BTreeSet, VecDeque};
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, OnceLock};
 
@@ -8,7 +8,7 @@ use parking_lot::Mutex;
 use rhai::{AST, Dynamic, Engine, EvalAltResult, NativeCallContext, Position, Scope};
 
 use super::bind::{Caller, Observer};
-use super::catalog::Tester;
+use super::catalog::{Catalog, Tester};
 use super::diagnostic::{self, Problem, Report};
 use super::source::{Location, Source, Sources};
 use super::value::record;
@@ -39,6 +39,8 @@ struct Shared {
     sources: Sources,
     has_file_access: AtomicBool,
     has_color: AtomicBool,
+    /// The built-in functions whose names some script has given to a `fn` of its own.
+    overridden: Mutex<BTreeSet<&'static str>>,
     /// The latest raised problems, each with the tag of its map.
     problems: Mutex<VecDeque<(i32, Problem)>>,
     observer: OnceLock<Arc<dyn Observer>>,
@@ -74,6 +76,13 @@ impl Host {
         self
     }
 
+    /// Takes note of a script's functions, and returns all the built-in names that are overridden so far.
+    pub(super) fn note_functions<'a>(&self, names: impl Iterator<Item = &'a str>) -> BTreeSet<&'static str> {
+        let mut overridden = self.0.overridden.lock();
+        overridden.extend(names.filter_map(|name| Some(Catalog::get().find(name)?.name)));
+        overridden.clone()
+    }
+
     pub(super) fn has_color(&self) -> bool {
         self.0.has_color.load(Ordering::Relaxed)
     }
@@ -89,7 +98,7 @@ impl Host {
     /// Compiles a script so that its errors, and tensors made by it, can be traced to its text.
     pub fn compile(&self, engine: &Engine, source: Source) -> Result<Script, Report> {
         let source = self.0.sources.add(source);
-        Ok(Script { ast: compile::compile(engine, &source)?, source })
+        Ok(Script { ast: compile::compile(self, engine, &source)?, source })
     }
 
     /// Compiles and runs a script, and returns its value.

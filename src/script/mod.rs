@@ -22,6 +22,7 @@ mod stack;
 pub(crate) mod syntax;
 #[cfg(test)]
 mod tests;
+mod tune;
 pub(crate) mod value;
 mod write_back;
 

@@ -1,6 +1,6 @@
 //! Runs one script after another, each seeing the variables, functions and imports of those before it.
 
-use std::collections::HashSet;
+use std::collections::{BTreeMap, HashSet};
 
 use rhai::{
     Caches, Dynamic, Engine, EvalAltResult, EvalContext, Expr, GlobalRuntimeState, Identifier, Module,
@@ -18,7 +18,9 @@ pub struct Session {
     /// The names in `scope`, so that a new variable need not be compared with every old one.
     names: HashSet<Identifier>,
     global: GlobalRuntimeState,
-    functions: Shared<Module>,
+    /// The functions, oldest first. A closure holds on to the libraries that it was made under, so adding to a single
+    /// one would copy it each time. Each is at least twice the size of the next, which keeps them few.
+    libraries: Vec<Shared<Module>>,
 }
 
 /// How a script ended without an error.
@@ -38,8 +40,8 @@ impl Session {
         let mut engine = Engine::new();
         host.install(&mut engine);
         let global = engine.new_global_runtime_state();
-        let (scope, names, functions) = Default::default();
-        Session { host: host.clone(), engine, scope, names, global, functions }
+        let (scope, names, libraries) = Default::default();
+        Session { host: host.clone(), engine, scope, names, global, libraries }
     }
 
     /// The host that it was made with.
@@ -78,19 +80,21 @@ impl Session {
         })
     }
 
-    /// Closures hold on to the libraries that they were made under. So a script's closures join the lasting
-    /// library, which would then have to be copied, only if a `fn` may need them later.
+    /// A script's closures join the lasting libraries only if a `fn` may need them later.
     fn link(&mut self, script: &Script) {
         let own = script.ast.shared_lib();
         let defines_functions =
             script.ast.iter_functions().any(|function| rhai::is_valid_identifier(function.name));
-        if defines_functions && self.functions.is_empty() {
-            self.functions = own.clone();
-        } else if defines_functions {
-            Shared::make_mut(&mut self.functions).merge(own);
+        self.libraries.extend(defines_functions.then(|| own.clone()));
+        while let [.., older, newer] = &mut self.libraries[..]
+            && older.count().1 < 2 * newer.count().1
+        {
+            Shared::make_mut(older).merge(newer);
+            self.libraries.pop();
         }
-        self.global.lib.push(self.functions.clone());
-        self.global.lib.extend((!defines_functions).then(|| own.clone()));
+        self.global
+            .lib
+            .extend(self.libraries.iter().cloned().chain((!defines_functions).then(|| own.clone())));
         self.global.source = script.ast.source().map(Into::into);
     }
 
@@ -124,11 +128,16 @@ impl Session {
 
     /// The functions that scripts have defined, each with its parameters.
     pub fn functions(&self) -> Vec<(String, Vec<String>)> {
-        let library = rhai::AST::new_from_module(self.functions.clone());
-        let named = library.iter_functions().filter(|function| rhai::is_valid_identifier(function.name));
-        named
-            .map(|function| (function.name.into(), function.params.into_iter().map(String::from).collect()))
-            .collect()
+        let mut functions = BTreeMap::new();
+        for library in self.libraries.iter().cloned().map(rhai::AST::new_from_module) {
+            for function in
+                library.iter_functions().filter(|function| rhai::is_valid_identifier(function.name))
+            {
+                let params = function.params.into_iter().map(String::from).collect::<Vec<_>>();
+                functions.insert((function.name.to_string(), params.len()), params);
+            }
+        }
+        functions.into_iter().map(|((name, _), params)| (name, params)).collect()
     }
 
     /// A value as `debug` prints it.

@@ -29,6 +29,14 @@ fn a_redefined_function_replaces_the_old_one() {
 }
 
 #[test]
+fn a_function_can_take_the_name_of_a_built_in_one() {
+    assert_eq!(
+        typed("fn relu() { 1 }\nfn sum(t) { 2 }\n[ones(1).relu(), sum(ones(1)), relu(-ones(1)).item()]"),
+        "[1, 2, 0.0]\n"
+    );
+}
+
+#[test]
 fn vars_says_what_shares_a_storage_and_reset_forgets_it() {
     let shown = typed(
         "let t = zeros(2, 3)\nlet row = t[1]\nlet copy = t.clone()\nfn f(x) { x }\n:vars\n:reset\n:vars\n",
