@@ -84,8 +84,9 @@ fn layer_norm() {
                 } else {
                     [1.0, 0.0]
                 };
-                let scale =
-                    (value.abs() + mean.abs() + values[0].abs()) / deviation * weight.abs() + bias.abs();
+                let scale = (value.abs() + mean.abs() + values[0].abs() + deviation) / deviation
+                    * weight.abs()
+                    + bias.abs();
                 Wanted::About { value: (value - mean) / deviation * weight + bias, scale }
             });
             each.collect()

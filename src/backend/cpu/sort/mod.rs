@@ -1,12 +1,25 @@
 //! Stable sorts of rows, whole or in part.
+//!
+//! Elements become [entries](key) of a key and a position. A stable sort has only one result, so the work may be
+//! cut in any way.
 
-use super::number::{load, store};
+mod entries;
+mod key;
+mod network;
+
+use self::entries::{Bucket, CHUNK, Chunk, FEW, deal, scan, sort};
+use self::key::{Coding, Entry, Key};
+use super::isa::vectorized;
+use super::number::store;
 use super::plane::{Plane, transfer};
-use super::pool::{Stop, split};
-use super::scratch::Scratch;
-use super::walk::{Nest, offset};
+use super::pool::{Stop, num_threads, split};
+use super::scratch::{Buffer, Scratch};
+use super::walk::{Axis, Nest};
 use crate::backend::kernel::Rows;
 use crate::base::{DType, Result};
+
+/// The cost of sorting, for each element.
+const COST: usize = 128;
 
 /// Sorts each row and keeps its first `keep` elements.
 ///
@@ -14,46 +27,226 @@ use crate::base::{DType, Result};
 ///
 /// It meets Note [Kernel contract].
 pub unsafe fn run(rows: &Rows, descending: bool, keep: usize) -> Result<()> {
-    let (nest, length, dtype) = (Nest::<3>::of(rows.nest), rows.length, rows.nest.operands[0].dtype);
-    let wide = if dtype.is_float() { DType::F64 } else { DType::I64 };
-    let row = |operand: usize, address: usize| Plane {
-        address,
-        dtype,
-        down: 0,
-        across: rows.steps[operand] as isize,
+    let (length, dtype) = (rows.length, rows.nest.operands[0].dtype);
+    let (dtypes, lengths) = ([dtype, DType::I64, dtype], [keep, keep, length]);
+    let is_staged: [bool; 3] =
+        std::array::from_fn(|at| lengths[at] > 1 && rows.steps[at] != dtypes[at].size() as i64);
+
+    // Rows that lie across memory are staged several at a time. The fourth address counts rows.
+    let mut tiles = Nest::<4>::of(rows.nest);
+    let threads = num_threads();
+    let parts = if tiles.count() < threads { threads.min(length / 8192).max(1) } else { 1 };
+    let mut axis = tiles.axes[0];
+    axis.strides[3] = 1;
+    let height = if is_staged.contains(&true) {
+        ((1 << 18) / length).clamp(1, 16).min(axis.size.div_ceil(threads))
+    } else {
+        1
     };
-    split(nest.count(), length.saturating_mul(256), Stop::OnInterrupt, &|range| {
-        let (numbers, pairs) = (Scratch::new(length, 8)?, Scratch::new(length, 16)?);
-        for [values, positions, input] in nest.steps(range) {
-            // SAFETY: the kernel's contract, and the scratch has room for a row.
+    tiles.axes[0] = Axis {
+        size: axis.size.div_ceil(height),
+        strides: axis.strides.map(|stride| stride.wrapping_mul(height as isize)),
+    };
+
+    let work = |range| {
+        let room =
+            |at: usize| Scratch::new(if is_staged[at] { height * lengths[at] } else { 0 }, dtypes[at].size());
+        let stages = [room(0)?, room(1)?, room(2)?];
+        for addresses in tiles.steps(range) {
+            let count = height.min(axis.size - addresses[3]);
+            let lying: [Plane; 3] = std::array::from_fn(|at| Plane {
+                address: addresses[at],
+                dtype: dtypes[at],
+                down: axis.strides[at],
+                across: rows.steps[at] as isize,
+            });
+            let dense: [Plane; 3] = std::array::from_fn(|at| {
+                if is_staged[at] {
+                    Plane::packed(stages[at].address(), dtypes[at], lengths[at])
+                } else {
+                    lying[at]
+                }
+            });
+            // SAFETY: the kernel's contract. Tiles are distinct, and each stage has room for one.
             unsafe {
-                transfer(Plane::packed(numbers.address(), wide, length), row(2, input), 1, length);
-                for index in 0..length {
-                    let key = match (
-                        load::<i64>(numbers.address(), index),
-                        load::<f64>(numbers.address(), index),
-                    ) {
-                        (integer, _) if wide == DType::I64 => integer,
-                        (_, float) if float.is_nan() => i64::MAX,
-                        (bits, _) => {
-                            if bits < 0 {
-                                -(bits & i64::MAX)
-                            } else {
-                                bits
-                            }
-                        }
-                    };
-                    store(pairs.address(), index, (if descending { !key } else { key }, index));
+                if is_staged[2] {
+                    transfer(dense[2], lying[2], count, length);
                 }
-                let pairs = std::slice::from_raw_parts_mut(pairs.address() as *mut (i64, usize), length);
-                pairs.select_nth_unstable(keep - 1);
-                pairs[..keep].sort_unstable();
-                for (rank, &(_, index)) in pairs[..keep].iter().enumerate() {
-                    store(offset(positions, rank, rows.steps[1] as isize), 0, index as i64);
-                    transfer(row(0, values).at(0, rank), row(2, input).at(0, index), 1, 1);
+                for row in 0..count {
+                    let operands = dense.map(|plane| plane.row(row));
+                    if dtype.size() <= 4 && length <= u32::MAX as usize {
+                        Row::<u32> { coding: Coding::new(dtype, descending), dtype, operands, length, keep }
+                            .sort(parts)?;
+                    } else {
+                        Row::<u64> { coding: Coding::new(dtype, descending), dtype, operands, length, keep }
+                            .sort(parts)?;
+                    }
                 }
+                (0..2).filter(|&at| is_staged[at]).for_each(|at| transfer(lying[at], dense[at], count, keep));
             }
         }
         Ok(())
-    })
+    };
+    if parts > 1 {
+        return work(0..tiles.count());
+    }
+    split(tiles.count(), (length + 16).saturating_mul(COST * height), Stop::OnInterrupt, &work)
+}
+
+/// The dense values, positions and input of one row, whose memory is valid.
+struct Row<K> {
+    coding: Coding<K>,
+    dtype: DType,
+    operands: [usize; 3],
+    length: usize,
+    keep: usize,
+}
+
+impl<K: Key> Row<K> {
+    const ENTRY: usize = size_of::<Entry<K>>();
+
+    /// As many threads as `parts` may share the work.
+    #[inline]
+    unsafe fn sort(&self, parts: usize) -> Result<()> {
+        // SAFETY: the row is valid, and the buffers have room for it.
+        unsafe {
+            if self.length > 64 && self.keep <= self.length / 16 {
+                self.select()
+            } else if self.length > FEW * 4 / size_of::<K>() {
+                self.sort_by_buckets(parts)
+            } else {
+                let (mut from, mut to) = (Buffer::<{ 8 * FEW }>::new(), Buffer::<{ 8 * FEW }>::new());
+                self.coding.encode(from.address(), self.operands[2], 0, self.length);
+                sort::<K>(from.address(), to.address(), self.length)?;
+                self.write(0, to.address(), self.keep);
+                Ok(())
+            }
+        }
+    }
+
+    /// See [`entries::Source`].
+    fn source(&self, start: usize, len: usize, room: &mut Chunk) -> usize {
+        assert!(len <= CHUNK && start + len <= self.length);
+        // SAFETY: the elements lie within the row, and their entries fit.
+        unsafe { self.coding.encode(room.address(), self.operands[2], start, len) };
+        room.address()
+    }
+
+    /// Writes the outputs of `len` ranks, from `rank` on.
+    #[inline]
+    unsafe fn write(&self, rank: usize, entries: usize, len: usize) {
+        let [values, positions, input] = self.operands;
+        // SAFETY: the caller's promise.
+        unsafe {
+            self.coding.decode([values + rank * self.dtype.size(), positions + rank * 8, input], entries, len)
+        }
+    }
+
+    #[inline(never)]
+    unsafe fn sort_by_buckets(&self, parts: usize) -> Result<()> {
+        // A bucket of narrow entries can wait where its positions will go.
+        let is_in_place = Self::ENTRY == 8 && self.keep == self.length;
+        let scratch = Scratch::new(if is_in_place { 0 } else { self.length }, Self::ENTRY)?;
+        let dealt = if is_in_place { self.operands[1] } else { scratch.address() };
+        // SAFETY: the row is valid, buckets are distinct, and the room is as large as the largest.
+        unsafe {
+            let mut buckets =
+                deal::<K>(&|start, len, room| self.source(start, len, room), dealt, self.length, parts)?;
+            buckets.retain(|bucket| bucket.ranks.start < self.keep);
+            let cost = if parts > 1 { COST * self.keep / buckets.len() } else { 0 };
+            split(buckets.len(), cost, Stop::OnInterrupt, &|range| {
+                let buckets = &buckets[range];
+                let needs =
+                    buckets.iter().map(|bucket| if bucket.is_sorted { CHUNK } else { bucket.ranks.len() });
+                let room = Scratch::new(needs.max().unwrap_or(0), Self::ENTRY)?;
+                for Bucket { ranks, is_sorted } in buckets {
+                    let (entries, kept) =
+                        (dealt + ranks.start * Self::ENTRY, ranks.end.min(self.keep) - ranks.start);
+                    if *is_sorted {
+                        for (start, len) in super::walk::pieces(kept, CHUNK) {
+                            (room.address() as *mut Entry<K>)
+                                .copy_from_nonoverlapping((entries + start * Self::ENTRY) as _, len);
+                            self.write(ranks.start + start, room.address(), len);
+                        }
+                    } else {
+                        sort::<K>(entries, room.address(), ranks.len())?;
+                        self.write(ranks.start, room.address(), kept);
+                    }
+                }
+                Ok(())
+            })
+        }
+    }
+
+    /// Finds a key that a little more than `keep` entries reach, and sorts only those.
+    #[inline(never)]
+    unsafe fn select(&self) -> Result<()> {
+        let Row { length, keep, .. } = *self;
+        let source = &|start, len, room: &mut Chunk| self.source(start, len, room);
+        // Of the least keys of some interleaved groups, the `keep` least belong to as many entries.
+        let groups = (2 * keep).next_power_of_two().max(32);
+        let leasts = Scratch::new(groups, size_of::<K>())?;
+        // SAFETY: the row is valid, and each scratch has room for all that can be written to it.
+        unsafe {
+            (leasts.address() as *mut K).write_bytes(u8::MAX, groups);
+            let leasts = std::slice::from_raw_parts_mut(leasts.address() as *mut K, groups);
+            let mut next = 0;
+            scan::<K>(source, 0..length, |entries| {
+                let leasts = &mut leasts[next..];
+                vectorized(
+                    #[inline(always)]
+                    || lower(leasts, entries),
+                );
+                next = (next + CHUNK) & (groups - 1);
+            })?;
+            let bound = *leasts.select_nth_unstable(keep - 1).1;
+
+            // Fewer than `keep` groups have lesser keys, and only the first `keep` equal ones can matter.
+            let chosen = Scratch::new(keep * (length.div_ceil(groups) + 1), Self::ENTRY)?;
+            let (mut count, mut equals) = (0, 0);
+            scan::<K>(source, 0..length, |entries| {
+                vectorized(
+                    #[inline(always)]
+                    || {
+                        for entries in entries.chunks(32) {
+                            let mut reached = reaching(entries, bound, equals < keep);
+                            while reached != 0 {
+                                let entry = entries[reached.trailing_zeros() as usize];
+                                reached &= reached - 1;
+                                equals += usize::from(entry.key == bound);
+                                if entry.key < bound || equals <= keep {
+                                    store(chosen.address(), count, entry);
+                                    count += 1;
+                                }
+                            }
+                        }
+                    },
+                )
+            })?;
+            let sorted = Scratch::new(count, Self::ENTRY)?;
+            sort::<K>(chosen.address(), sorted.address(), count)?;
+            self.write(0, sorted.address(), keep);
+        }
+        Ok(())
+    }
+}
+
+/// Lowers each of `leasts` to the keys of the entries that it meets when they are laid along it in turns.
+#[inline(always)]
+fn lower<K: Key>(leasts: &mut [K], entries: &[Entry<K>]) {
+    for entries in entries.chunks(leasts.len()) {
+        for (least, entry) in leasts.iter_mut().zip(entries) {
+            *least = entry.key.min(*least);
+        }
+    }
+}
+
+/// A bit for each of up to 32 entries: whether its key is less than `bound`, or may be and is equal.
+#[inline(always)]
+fn reaching<K: Key>(entries: &[Entry<K>], bound: K, may_equal: bool) -> u32 {
+    let mut bits = 0;
+    for (at, entry) in entries.iter().enumerate() {
+        bits |= u32::from((entry.key < bound) | may_equal & (entry.key == bound)) << at;
+    }
+    bits
 }

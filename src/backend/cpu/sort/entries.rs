@@ -1,0 +1,285 @@
+//! The stable sort of entries by key.
+//!
+//! Many entries are dealt into buckets by their leading bits. For few, those bits and the entry's index make one
+//! word, and a [network](super::network) sorts the words; what the other bits leave out of order is sorted again.
+
+use std::ops::Range;
+
+use super::super::isa::vectorized;
+use super::super::number::{load, slice, store};
+use super::super::pool::{Stop, split};
+use super::super::scratch::{Buffer, Scratch};
+use super::super::walk::pieces;
+use super::key::{Entry, Key};
+use super::network;
+use crate::base::{Result, interrupt};
+
+/// The most entries that are sorted without buckets.
+pub const FEW: usize = 1024;
+/// The most entries that a [`Source`] is asked for at a time.
+pub const CHUNK: usize = 512;
+pub type Chunk = Buffer<{ 16 * CHUNK }>;
+
+/// Gives the address of `len` entries from `start` on, which it may write to the room that it is lent.
+pub type Source<'a> = &'a (dyn Fn(usize, usize, &mut Chunk) -> usize + Sync);
+
+/// Shows `visit` the entries in `range`, a chunk at a time.
+///
+/// # Safety
+///
+/// The source has them.
+#[inline(always)]
+pub unsafe fn scan<K>(source: Source, range: Range<usize>, mut visit: impl FnMut(&[Entry<K>])) -> Result<()> {
+    let mut room = Chunk::new();
+    for (start, len) in pieces(range.len(), CHUNK) {
+        if start > 0 {
+            interrupt::check()?;
+        }
+        // SAFETY: the caller's promise.
+        visit(unsafe { slice(source(range.start + start, len, &mut room), len) });
+    }
+    Ok(())
+}
+
+#[inline(always)]
+fn bounds<K: Key>(entries: &[Entry<K>]) -> [K; 2] {
+    let (mut least, mut greatest) = (entries[0].key, entries[0].key);
+    for entry in entries {
+        (least, greatest) = (least.min(entry.key), greatest.max(entry.key));
+    }
+    [least, greatest]
+}
+
+/// How many low bits must go from each key's distance to the least, so that `bits` are left.
+#[inline(always)]
+fn excess<K: Key>([least, greatest]: [K; 2], bits: u32) -> u32 {
+    (64 - (greatest - least).into().leading_zeros()).saturating_sub(bits)
+}
+
+/// Writes `len` entries to `to` in order, and leaves any entries at `from`.
+///
+/// # Safety
+///
+/// Both are valid and distinct.
+#[inline]
+pub unsafe fn sort<K: Key>(from: usize, to: usize, len: usize) -> Result<()> {
+    // SAFETY: the caller's promise.
+    unsafe {
+        if len > FEW * 4 / size_of::<K>() {
+            return sort_many::<K>(from, to, len);
+        } else if len > 6 {
+            return sort_few::<K>(from, to, len);
+        }
+        let entries = slice::<Entry<K>>(from, len);
+        for (index, entry) in entries.iter().enumerate() {
+            let mut rank = 0;
+            for (at, other) in entries.iter().enumerate().take(6) {
+                rank += usize::from((other.key < entry.key) | (other.key == entry.key) & (at < index));
+            }
+            store(to, rank, *entry);
+        }
+    }
+    Ok(())
+}
+
+/// Sorts a part of `entries` where it lies, by way of the same part of `spare`.
+unsafe fn sort_part<K: Key>(entries: usize, spare: usize, part: Range<usize>) -> Result<()> {
+    let [entries, spare] = [entries, spare].map(|address| address + part.start * size_of::<Entry<K>>());
+    // SAFETY: the caller's promise.
+    unsafe {
+        sort::<K>(entries, spare, part.len())?;
+        (entries as *mut Entry<K>).copy_from_nonoverlapping(spare as _, part.len());
+    }
+    Ok(())
+}
+
+#[inline(never)]
+unsafe fn sort_many<K: Key>(from: usize, to: usize, len: usize) -> Result<()> {
+    // SAFETY: the caller's promise.
+    unsafe {
+        let buckets = deal::<K>(&|start, _, _| from + start * size_of::<Entry<K>>(), to, len, 1)?;
+        buckets
+            .into_iter()
+            .filter(|bucket| !bucket.is_sorted)
+            .try_for_each(|bucket| sort_part::<K>(to, from, bucket.ranks))
+    }
+}
+
+#[inline(never)]
+unsafe fn sort_few<K: Key>(from: usize, to: usize, len: usize) -> Result<()> {
+    let mut words = Buffer::<{ 4 * (FEW + network::PADDING) }>::new();
+    let (words, index_bits) = (words.address(), (len - 1).ilog2() + 1);
+    // SAFETY: the caller's promise, and the buffer has room for the words and their padding.
+    unsafe {
+        let first_fault = vectorized(
+            #[inline(always)]
+            move || {
+                let entries = slice::<Entry<K>>(from, len);
+                let bounds = bounds(entries);
+                let dropped = excess(bounds, 32 - index_bits);
+                store(words + 4 * len, 0, [u32::MAX; network::PADDING]);
+                for (index, entry) in entries.iter().enumerate() {
+                    let leading = ((entry.key - bounds[0]) >> dropped).into() as u32;
+                    store(words, index, leading << index_bits | index as u32);
+                }
+                network::sort(words, len);
+                for rank in 0..len {
+                    let index = load::<u32>(words, rank) & ((1 << index_bits) - 1);
+                    store::<Entry<K>>(to, rank, load(from, index as usize));
+                }
+                if dropped == 0 { None } else { next_fault::<K>(to, 1..len) }
+            },
+        );
+        let mut fault = first_fault;
+        while let Some(rank) = fault {
+            let is_tied =
+                |other: usize| (load::<u32>(words, other) ^ load::<u32>(words, rank)) >> index_bits == 0;
+            let start = (0..rank).rfind(|&other| !is_tied(other)).map_or(0, |other| other + 1);
+            let end = (rank..len).find(|&other| !is_tied(other)).unwrap_or(len);
+            if end - start == 2 {
+                (to as *mut Entry<K>).add(start).swap((to as *mut Entry<K>).add(rank));
+            } else {
+                sort_part::<K>(to, from, start..end)?;
+            }
+            fault = vectorized(
+                #[inline(always)]
+                move || next_fault::<K>(to, end..len),
+            );
+        }
+    }
+    Ok(())
+}
+
+/// The first of `ranks`, which start at 1 or later, whose key is less than the one before it.
+#[inline(always)]
+unsafe fn next_fault<K: Key>(entries: usize, mut ranks: Range<usize>) -> Option<usize> {
+    // SAFETY: the caller's promise.
+    let is_fault = |rank: usize| unsafe {
+        load::<Entry<K>>(entries, rank).key < load::<Entry<K>>(entries, rank - 1).key
+    };
+    while ranks.len() >= 32 {
+        let mut faults = 0u32;
+        for step in 0..32 {
+            faults |= u32::from(is_fault(ranks.start + step)) << step;
+        }
+        if faults != 0 {
+            return Some(ranks.start + faults.trailing_zeros() as usize);
+        }
+        ranks.start += 32;
+    }
+    ranks.find(|&rank| is_fault(rank))
+}
+
+pub struct Bucket {
+    pub ranks: Range<usize>,
+    /// Whether its keys are known to be equal.
+    pub is_sorted: bool,
+}
+
+/// Writes `len` entries to `to` in buckets, each with greater keys than the one before and its entries in their
+/// old order. As many threads as `parts` may share the work.
+///
+/// # Safety
+///
+/// The source has the entries, and `to` has room for them.
+pub unsafe fn deal<K: Key>(source: Source, to: usize, len: usize, parts: usize) -> Result<Vec<Bucket>> {
+    let span = len.div_ceil(parts);
+    let parts = len.div_ceil(span);
+    let each_part = |work: &(dyn Fn(usize, Range<usize>) -> Result<()> + Sync)| {
+        let range = |part: usize| part * span..len.min((part + 1) * span);
+        split(parts, 64 * span, Stop::OnInterrupt, &|mut parts| {
+            parts.try_for_each(|part| work(part, range(part)))
+        })
+    };
+    let most_bits = (len.ilog2() - 1).min(15);
+    // Each part has a row of counts, which later holds its next rank in each bucket. The table follows.
+    let row_bytes = size_of::<K>() << most_bits;
+    let scratch = Scratch::new(parts + 1, row_bytes)?;
+    let row = |part: usize| scratch.address() + part * row_bytes;
+
+    // SAFETY: the caller's promise. Each part has its own row, and its own ranks within each bucket.
+    unsafe {
+        each_part(&|part, range| {
+            let mut found = [!K::of(0), K::of(0)];
+            scan(source, range, |entries| {
+                let [least, greatest] = vectorized(
+                    #[inline(always)]
+                    || bounds::<K>(entries),
+                );
+                found = [found[0].min(least), found[1].max(greatest)];
+            })?;
+            store(row(part), 0, found);
+            Ok(())
+        })?;
+        let all = (0..parts).map(|part| load::<[K; 2]>(row(part), 0));
+        let bounds = all.fold([!K::of(0), K::of(0)], |all, part| [all[0].min(part[0]), all[1].max(part[1])]);
+        let (least, dropped) = (bounds[0], excess(bounds, most_bits));
+        let bin = move |key: K| ((key - least) >> dropped).into() as usize;
+        let bins = bin(bounds[1]) + 1;
+
+        each_part(&|part, range| {
+            let (counts, bin) = (row(part), bin);
+            (counts as *mut K).write_bytes(0, bins);
+            scan::<K>(source, range, move |entries| {
+                for entry in entries {
+                    store(counts, bin(entry.key), load::<K>(counts, bin(entry.key)) + K::of(1));
+                }
+            })
+        })?;
+
+        let table = row(parts);
+        let buckets = merge_bins::<K>(&Vec::from_iter((0..parts).map(row)), table, bins, len, dropped == 0);
+
+        each_part(&|part, range| {
+            let (ranks, bin) = (row(part), bin);
+            scan::<K>(source, range, move |entries| {
+                for &entry in entries {
+                    let bucket = usize::from(load::<u16>(table, bin(entry.key)));
+                    let rank = load::<K>(ranks, bucket);
+                    store(ranks, bucket, rank + K::of(1));
+                    store(to, rank.into() as usize, entry);
+                }
+            })
+        })?;
+        Ok(buckets)
+    }
+}
+
+/// Joins neighbouring bins into buckets, whose numbers go in `table`. Each row of counts by bin becomes one of
+/// first ranks by bucket. With `is_exact`, a bin is one key.
+unsafe fn merge_bins<K: Key>(
+    rows: &[usize],
+    table: usize,
+    bins: usize,
+    len: usize,
+    is_exact: bool,
+) -> Vec<Bucket> {
+    // Writing to too many buckets at once would thrash the caches.
+    let wanted = if is_exact && bins <= 512 { 1 } else { (len / 1024).max(256) };
+    let mut buckets = Vec::new();
+    let (mut first, mut rank) = (0, 0);
+    // SAFETY: the caller's promise. A bucket's number is never past its first bin, whose counts have been read.
+    unsafe {
+        let count = |row: usize, bin: usize| load::<K>(row, bin).into() as usize;
+        while first < bins {
+            let (mut end, mut size, mut filled) = (first, 0, 0);
+            while end < bins {
+                let more: usize = rows.iter().map(|&row| count(row, end)).sum();
+                if size > 0 && more > 0 && size + more > wanted {
+                    break;
+                }
+                store(table, end, buckets.len() as u16);
+                (end, size, filled) = (end + 1, size + more, filled + usize::from(more > 0));
+            }
+            let start = rank;
+            for &row in rows {
+                let share: usize = (first..end).map(|bin| count(row, bin)).sum();
+                store(row, buckets.len(), K::of(rank as u64));
+                rank += share;
+            }
+            buckets.push(Bucket { ranks: start..rank, is_sorted: is_exact && filled == 1 });
+            first = end;
+        }
+    }
+    buckets
+}
