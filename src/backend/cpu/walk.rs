@@ -26,8 +26,12 @@ impl<const N: usize> Axis<N> {
     /// The addresses `count` steps on.
     #[inline(always)]
     pub fn advance(&self, mut addresses: [usize; N], count: usize) -> [usize; N] {
-        for (address, &stride) in addresses.iter_mut().zip(&self.strides) {
-            *address = offset(*address, count, stride);
+        #[expect(
+            clippy::needless_range_loop,
+            reason = "`zip` is a call unless the build has link-time optimisation"
+        )]
+        for operand in 0..N {
+            addresses[operand] = offset(addresses[operand], count, self.strides[operand]);
         }
         addresses
     }
