@@ -321,10 +321,6 @@ impl<'a> Args<'a> {
         if let Value::Other(value) = self.slots[slot] { value.read_lock() } else { None }
     }
 
-    pub fn array(&self, slot: usize) -> DynamicReadLock<'a, Array> {
-        self.expect(slot, self.borrow(slot))
-    }
-
     pub fn map(&self, slot: usize) -> DynamicReadLock<'a, Map> {
         self.expect(slot, self.borrow(slot))
     }

@@ -117,6 +117,7 @@ fn wrong_type(name: &str, param: &Param, value: &Dynamic) -> (String, Option<Str
         format!("`{}` of `{name}` must be {}, not {}", param.name, param.types.in_words(), describe(value));
     let text = value.as_immutable_string_ref().ok();
     let suggestion = match text.as_deref() {
+        Some(text) if name == "float" => ["inf", "-inf", "nan"].into_iter().find(|constant| text == constant),
         Some(text) if param.types.has(Types::DTYPE) => nearest_dtype(text),
         Some(text) if param.types.has(Types::MEMORY_FORMAT) => {
             nearest(text, MemoryFormat::ALL.map(MemoryFormat::name))

@@ -174,6 +174,12 @@ fn in_brackets(text: &Text, open: usize) -> Option<Finding> {
 
 /// A value, without Python's constants, quotes and prefix.
 fn translated(text: &Text, run: Range<usize>) -> String {
+    if text.word(run.start) == "("
+        && text.closing(run.start) + 1 == run.end
+        && text.split(run.start + 1..run.end - 1, ",").len() > 1
+    {
+        return format!("[{}]", text.slice(run.start + 1..run.end - 1).trim_end_matches(','));
+    }
     let value = text.slice(run);
     match super::names::python_constant(value) {
         Some(constant) => constant.into(),
@@ -230,6 +236,12 @@ fn symbol(text: &Text, at: usize) -> Option<Finding> {
         }
         "." if text.kind(at + 1) == Some(LexemeKind::Number) && !text.follows_value(at) => {
             found(at..at + 2, "a number needs a digit before its point", format!("write `0.{next}`"))
+        }
+        number if text.kind(at) == Some(LexemeKind::Number) && number.ends_with('.') => {
+            found(at..at + 1, "here a number needs a digit after its point", format!("write `{number}0`"))
+        }
+        "“" | "”" | "‘" | "’" => {
+            found(at..at + 1, "this is a typographic quote", "write `\"`".into())
         }
         "<" if next == "-" => {
             found(at..at + 2, "`<-` is one symbol in Rhai", "put a space between the two: `a < -1`".into())

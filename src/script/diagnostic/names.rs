@@ -41,7 +41,8 @@ pub(crate) const RHAI_FUNCTIONS: [&str; 24] = [
     "elapsed",
 ];
 
-const PYTHON_FUNCTIONS: [(&str, &str); 12] = [
+const PYTHON_FUNCTIONS: [(&str, &str); 13] = [
+    ("print", "`print` takes one value; backticks join several: print(`loss: ${loss}`)"),
     ("range", "write `0..n`, or `range(start, end, step)`"),
     ("enumerate", "write `for (item, index) in items`"),
     ("str", "write `value.to_string()`"),
@@ -157,8 +158,12 @@ pub(super) fn function(host: &Host, signature: &str) -> Problem {
         .map_or((signature, ""), |(name, rest)| (name, rest.strip_suffix(')').unwrap_or(rest)));
     let types: Vec<&str> = types.split_terminator(", ").map(super::runtime::plain_type).collect();
     if !name.starts_with(|c: char| c.is_alphabetic() || c == '_') {
-        return Problem::new("type", format!("`{name}` does not take {}", types.join(" and ")))
-            .with_hint("operators work on tensors and numbers; `tensor(array)` makes a tensor");
+        return Problem::new("type", format!("`{name}` does not take {}", types.join(" and "))).with_hint(
+            match name {
+                ".." | "..=" => "a range needs integers; `t.item()` gives the one in a tensor",
+                _ => "operators work on tensors and numbers; `tensor(array)` makes a tensor",
+            },
+        );
     }
     let functions = defined_names(host, &["fn"]);
     let called = format!("`{name}({})`", types.join(", "));

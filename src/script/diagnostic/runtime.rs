@@ -57,6 +57,7 @@ pub(in crate::script) fn problem_of(host: &Host, unwound: &Unwound, source: Opti
             let hint = match (plain_type(wanted), plain_type(got)) {
                 ("bool", "Tensor") => "a condition needs a plain bool: `(t > 0).item()`, `(t > 0).all().item()` or `.any().item()`;\n`&` and `|` join tensors",
                 ("bool", _) => "a condition needs a plain bool: compare it, as in `n != 0`",
+                ("string", "int") => "a map has names, not positions: `t.max(0).values`, `t.sort().indices`",
                 (_, "Tensor") => "`t.item()` gives the number in a tensor of one element",
                 _ => "`to_int()`, `to_float()` and `to_string()` convert plain values",
             };
