@@ -39,7 +39,8 @@ pub(super) fn install(host: &Host, engine: &mut Engine) {
 pub(super) fn compile(host: &Host, engine: &Engine, source: &Arc<Source>) -> Result<AST, Report> {
     source.check_length()?;
     let text = source.text();
-    let pieces = text.strip_prefix("#!").map_or(["", text], |rest| ["//", rest]);
+    // Rhai reads `2.` as a number only if something follows it.
+    let pieces = text.strip_prefix("#!").map_or(["", text, "\n"], |rest| ["//", rest, "\n"]);
     let ast = match lint::watch(|| engine.compile_scripts_with_scope(&Scope::new(), pieces)) {
         (Ok(ast), None) => ast,
         (Err(error), refusal) => return Err(diagnostic::of_parse_error(source, &error, refusal)),

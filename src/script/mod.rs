@@ -21,7 +21,7 @@ mod source;
 mod stack;
 pub(crate) mod syntax;
 #[cfg(test)]
-mod tests;
+pub(crate) mod tests;
 mod tune;
 pub(crate) mod value;
 mod write_back;

@@ -88,6 +88,53 @@ fn a_session_frees_a_shadowed_variable_and_survives_an_error() {
     assert_eq!(run(&mut session, "[t, s.use_count(), one()]").unwrap().to_string(), "[5, 0, 1]");
 }
 
+/// Seeded runs of the words that diagnostics treat specially, most of them far from valid.
+pub(crate) fn garbled_scripts(count: u64) -> impl Iterator<Item = String> {
+    const WORDS: &str = "t t t ( ( ) ) [ [ ] ] { } #{ , , . . : :: ; = = .. ... ~ ! - ** // / @ @= < | || & 1 2 .5 1. 'a' 'ab' \" \"x\" \
+        ` ${ f é “ \n \t # #! /* */ let fn if else for in import as try catch def not and is None True torch cuda sum add_ map shape dim ?. ?[";
+    let words: Vec<&str> = WORDS.split(' ').collect();
+    let random =
+        |seed: u64, step: u64| xxhash_rust::xxh3::xxh3_64_with_seed(&step.to_le_bytes(), seed) as usize;
+    (0..count).map(move |seed| {
+        let word = |step: usize| {
+            [
+                words[random(seed, step as u64) % words.len()],
+                if random(!seed, step as u64) % 2 == 0 { " " } else { "" },
+            ]
+        };
+        let start = ["", "t[", "t.sum(", "let "][seed as usize % 4];
+        [start]
+            .into_iter()
+            .chain((1..2 + random(seed, 0) % 9).flat_map(word))
+            .chain(["", "]", ")"].get(seed as usize % 3).copied())
+            .collect()
+    })
+}
+
+#[test]
+fn any_text_gets_a_diagnostic_that_can_be_drawn() {
+    let mut session = Session::new(&Host::new());
+    for code in garbled_scripts(10_000) {
+        session.set("t", Dynamic::from(ScriptTensor::from(crate::Tensor::ones(&[2, 2], ()).unwrap())));
+        let reports = std::panic::catch_unwind(std::panic::AssertUnwindSafe(|| {
+            let reports = match session.compile(Source::new("garbled", &code)) {
+                Ok(script) => super::diagnostic::warnings(&script.source)
+                    .into_iter()
+                    .chain(session.run(&script).err())
+                    .collect(),
+                Err(report) => vec![report],
+            };
+            reports
+                .into_iter()
+                .map(|report| (report.render(super::Style::default()), report.to_json(), report))
+                .collect::<Vec<_>>()
+        }));
+        for (picture, _, report) in reports.unwrap_or_else(|_| panic!("{code:?}")) {
+            assert!(report.hint().is_some() && picture.contains("╭─[garbled:"), "{code:?}\n{picture}");
+        }
+    }
+}
+
 #[cfg(feature = "sync")]
 #[test]
 fn one_engine_serves_several_threads() {

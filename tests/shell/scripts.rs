@@ -10,6 +10,7 @@ fn code_comes_from_a_file_an_option_or_standard_input() {
     assert_eq!(folder.tensh(&["sum.rhai"]).ok(), "6\n");
     assert_eq!(folder.piped(&["-", "x"], "print(args)").ok(), "[\"x\"]\n");
     assert_eq!(eval("-arange(2)").ok(), "tensor([ 0, -1])\n");
+    assert_eq!(eval("3 * 2.").ok(), "6.0\n");
     assert_eq!(eval("arange(2); // hidden").ok(), "");
 }
 

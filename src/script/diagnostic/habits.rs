@@ -237,9 +237,6 @@ fn symbol(text: &Text, at: usize) -> Option<Finding> {
         "." if text.kind(at + 1) == Some(LexemeKind::Number) && !text.follows_value(at) => {
             found(at..at + 2, "a number needs a digit before its point", format!("write `0.{next}`"))
         }
-        number if text.kind(at) == Some(LexemeKind::Number) && number.ends_with('.') => {
-            found(at..at + 1, "here a number needs a digit after its point", format!("write `{number}0`"))
-        }
         "“" | "”" | "‘" | "’" => {
             found(at..at + 1, "this is a typographic quote", "write `\"`".into())
         }

@@ -192,6 +192,16 @@ mod tests {
     }
 
     #[test]
+    fn completion_replaces_only_the_end_of_any_text() {
+        let names = names();
+        for before in crate::script::tests::garbled_scripts(2000) {
+            let (start, candidates) = names.complete(&before);
+            assert!(candidates.iter().all(|name| name.starts_with(&before[start..])), "{before:?}");
+            assert!(names.signature(&before).is_none_or(|signature| signature.ends_with(')')));
+        }
+    }
+
+    #[test]
     fn the_hint_is_the_signature_of_the_innermost_call() {
         let names = names();
         assert_eq!(names.signature("scale(bytes.resize_(").as_deref(), Some("resize_(nbytes: int)"));
