@@ -20,6 +20,9 @@ const WANTED: Wanted = Wanted {
     needed_for: "multiplies matrices on CUDA",
 };
 
+/// More than its code and workspace take.
+const ROOM_TO_START: usize = 512 << 20;
+
 // From cublas_api.h and library_types.h.
 const STATUS_ALLOC_FAILED: c_int = 3;
 const DISALLOW_REDUCED_PRECISION_REDUCTION: c_int = 16;
@@ -93,11 +96,12 @@ impl Cublas {
         let mut raw = null_mut();
         // SAFETY: the context is current, and the handle is used only if it was created.
         unsafe {
-            // Starting up reports a lack of device memory as "not initialised" too.
-            check((self.create)(&mut raw)).map_err(|_| {
-                exhausted()
-                    .with_hint("cuBLAS could not start; free some device memory, or see `tensh doctor`")
-            })?;
+            let status = (self.create)(&mut raw);
+            // Starting up can report a lack of device memory as "not initialised".
+            if status != 0 && queue.memory_info()?.0 < ROOM_TO_START {
+                return Err(exhausted().with_hint("cuBLAS needs some free device memory to start"));
+            }
+            check(status)?;
             check((self.set_stream)(raw, queue.stream))?;
             check((self.set_math_mode)(raw, DISALLOW_REDUCED_PRECISION_REDUCTION))?;
         }

@@ -2,6 +2,7 @@
 
 use std::collections::HashMap;
 use std::ffi::c_void;
+use std::hash::BuildHasherDefault;
 
 use cudarc::driver::sys;
 use parking_lot::{Mutex, RwLock};
@@ -43,7 +44,7 @@ pub(super) struct Gpu {
     pub queue: Queue,
     pub pool: DevicePool<DeviceMemory>,
     toolkit: &'static Toolkit,
-    functions: RwLock<HashMap<Variant, Function>>,
+    functions: RwLock<HashMap<Variant, Function, BuildHasherDefault<ahash::AHasher>>>,
     blas: Mutex<Option<Handle>>,
     staging: Mutex<Staging>,
     deferred: Mutex<Deferred>,

@@ -86,12 +86,12 @@ pub(super) fn find<T>(wanted: &Wanted, newest: u32, bind: impl Fn(Loaded) -> Res
         }
     }
     let Wanted { title, package, needed_for, .. } = wanted;
-    let suffix = if newest > OLDEST { "" } else { "-cu12" };
+    let (major, suffix) = if newest > OLDEST { ("", "") } else { (" 12", "-cu12") };
     let update = if newest < OLDEST { "update the NVIDIA driver to 525 or later, then " } else { "" };
     let message = format!("{title}, which {needed_for}, was not found{}", refusal.unwrap_or_default());
     Err(Error::new(Code::Device, message).with_hint(format!(
-        "{update}activate an environment that has PyTorch for CUDA, or `pip install nvidia-{package}{suffix}` in an \
-         active one, or set {OVERRIDE} to the library's folder"
+        "{update}activate an environment that has PyTorch for CUDA{major}, or `pip install nvidia-{package}{suffix}` \
+         in an active one, or set {OVERRIDE} to the library's folder"
     )))
 }
 

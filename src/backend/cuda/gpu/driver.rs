@@ -176,6 +176,14 @@ impl Queue {
         self.call("finish a device's work", || unsafe { sys::cuStreamSynchronize(self.stream) })
     }
 
+    /// The device's free and total bytes.
+    pub fn memory_info(&self) -> Result<(usize, usize)> {
+        let (mut free, mut total) = (0, 0);
+        // SAFETY: the call only writes its outputs.
+        self.call("measure memory", || unsafe { sys::cuMemGetInfo_v2(&mut free, &mut total) })?;
+        Ok((free, total))
+    }
+
     /// Makes work queued here from now on wait for all that is queued on `other` so far.
     pub fn follow(&self, other: &Queue) -> Result<()> {
         const PURPOSE: &str = "order two devices' work";

@@ -108,11 +108,7 @@ impl Runtime for Gpus {
     }
 
     fn memory_info(&self, device: u8) -> Result<(usize, usize)> {
-        let (mut free, mut total) = (0, 0);
-        let queue = &self.gpu(device)?.queue;
-        // SAFETY: the call only writes its outputs.
-        queue.call("measure memory", || unsafe { sys::cuMemGetInfo_v2(&mut free, &mut total) })?;
-        Ok((free, total))
+        self.gpu(device)?.queue.memory_info()
     }
 
     fn allocator(&'static self, device: u8) -> Result<Box<dyn Allocator>> {

@@ -32,8 +32,11 @@ impl Bins {
 
     pub fn take(&mut self, source: &impl Source, nbytes: usize) -> Result<Block> {
         let size = size_class(nbytes);
-        let slack = if size < LARGE { 0 } else { size / 4 };
-        if let Some(block) = self.idle.range_mut(size..=size + slack).find_map(|(_, blocks)| blocks.pop()) {
+        let idle = match size {
+            ..LARGE => self.idle.get_mut(&size).and_then(Vec::pop),
+            _ => self.idle.range_mut(size..=size + size / 4).find_map(|(_, blocks)| blocks.pop()),
+        };
+        if let Some(block) = idle {
             self.idle_bytes -= block.size;
             return Ok(block);
         }
