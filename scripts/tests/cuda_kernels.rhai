@@ -6,7 +6,7 @@ manual_seed(0);
 
 // `f` gets the inputs as an array and makes its own views, so that they are strided on both devices.
 fn on_both(inputs, f) {
-    let got = f.call(inputs.map(|t| t.to("cuda")));
+    let got = f.call(inputs.map(|t| t.to("cuda").clone()));
     let want = f.call(inputs.map(|t| t.cpu().clone()));
     assert(got.is_cuda && want.is_cpu);
     [got.cpu(), want]

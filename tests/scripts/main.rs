@@ -23,32 +23,44 @@ const TENSH: &str = env!("CARGO_BIN_EXE_tensh");
 /// Examples that need more than the repository holds, and have tests of their own.
 const NEEDS_FILES: [&str; 1] = ["gpt2.rhai"];
 
+/// Tests that run a second time, with CUDA as the default device.
+const ON_BOTH_DEVICES: [&str; 3] = ["tensor.rhai", "gradients.rhai", "edge_cases.rhai"];
+
 fn main() -> ExitCode {
-    let has_gpu = run(tensh(ROOT).arg("doctor"), "").code == Some(0);
+    let gpu = run(tensh(ROOT).arg("doctor"), "")
+        .success()
+        .ok()
+        .map(|_| run(tensh(ROOT).args(["-e", "print(cuda::get_device_name())"]), "").text.trim().to_owned());
+    let gpu = gpu.as_deref();
     let mut trials = vec![
         Trial::test("catalogue examples", catalogue_examples),
         Trial::test("docs/reference.md is current", reference),
     ];
     for script in files("scripts/tests", &["rhai"]) {
-        trials.push(script_trial(script, &["test"], has_gpu));
+        if ON_BOTH_DEVICES.iter().any(|name| script.ends_with(name)) {
+            trials.push(script_trial(script.clone(), &["test", "--device=cuda"], gpu));
+        }
+        trials.push(script_trial(script, &["test"], gpu));
     }
     for script in files("scripts", &["rhai"])
         .into_iter()
         .filter(|path| !NEEDS_FILES.iter().any(|name| path.ends_with(name)))
     {
-        trials.push(script_trial(script, &[], has_gpu));
+        trials.push(script_trial(script, &[], gpu));
     }
     trials.extend(errors::trials().chain(manual::trials()));
     libtest_mimic::run(&Arguments::from_args(), trials).exit_code()
 }
 
-fn script_trial(script: PathBuf, command: &'static [&str], has_gpu: bool) -> Trial {
-    let (note, options) = match read(&script).contains("cuda") {
-        false => ("", None),
-        true if has_gpu => (" (on a GPU)", None),
-        true => (" (CUDA emulated)", Some("--emulate-cuda")),
+fn script_trial(script: PathBuf, command: &'static [&str], gpu: Option<&str>) -> Trial {
+    let name = name_of(&script) + if command.contains(&"--device=cuda") { " --device=cuda" } else { "" };
+    let (note, options) = match gpu {
+        _ if !name.contains("cuda") && !read(&script).contains("cuda") => (String::new(), None),
+        // A first run compiles hundreds of kernels.
+        Some(gpu) => (format!(" (on {gpu})"), Some("--timeout=600")),
+        None => (" (CUDA emulated)".into(), Some("--emulate-cuda")),
     };
-    Trial::test(name_of(&script) + note, move || {
+    Trial::test(name + &note, move || {
         let folder = tempfile::tempdir()?;
         run(tensh(folder.path()).args(options).args(command).arg(&script), "").success().map(drop)
     })
