@@ -87,6 +87,11 @@ impl Pick {
             }?;
             match outcome {
                 Outcome::Done => {}
+                // As in PyTorch, indices that may count from the end are not checked if they pick nothing.
+                Outcome::BadIndex(_) if wrap && self.shape.contains(&0) && size > 0 => {}
+                Outcome::BadIndex(bad) if !wrap && table.numel() == 0 => {
+                    fail!(strict Index, "index {bad} is out of range for dimension {} of the empty shape {:?}", axis.dim, table.sizes())
+                }
                 Outcome::BadIndex(bad) if size == 0 => {
                     fail!(Index, "index {bad} is out of range for dimension {}, which is empty", axis.dim)
                 }

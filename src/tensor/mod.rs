@@ -205,7 +205,8 @@ impl Tensor {
         data.made = site;
         let mut state = self.0.state.lock();
         let moved = state.data.storage != storage;
-        let State { data: old, lineage, .. } = &mut *state;
+        let State { data: old, lineage, tracking } = &mut *state;
+        tracking.leave_sizes(&old.layout.sizes);
         if moved {
             *lineage = Lineage::starting_at(site);
         } else if site.is_known() {

@@ -11,7 +11,7 @@ use smallvec::smallvec;
 
 use super::Tensor;
 use super::graph::{Edge, Geometry, Node, Rule, Target};
-use crate::base::{Code, Error, Result, Site, fail};
+use crate::base::{Code, Dims, Error, Result, Site, fail};
 use crate::memory::Step;
 
 /// How a view was made.
@@ -33,9 +33,19 @@ pub(super) struct Tracking {
     /// For a view that is not ordinary, or descends from one: why, and the call that made it so.
     restricted: Option<(ViewOrigin, Step)>,
     seen_version: u64,
+    /// The sizes that `node` gave, if the tensor has been re-pointed since.
+    node_sizes: Option<Box<Dims>>,
 }
 
 impl Tracking {
+    /// Notes that the tensor is about to lose these sizes. Its node still wants a gradient that has them.
+    #[inline]
+    pub fn leave_sizes(&mut self, sizes: &Dims) {
+        if self.node.is_some() {
+            self.node_sizes.get_or_insert_with(|| Box::new(sizes.clone()));
+        }
+    }
+
     #[inline]
     pub fn for_view(&self, origin: ViewOrigin, step: Step, seen_version: u64) -> Tracking {
         let restricted = if origin == ViewOrigin::Ordinary { self.restricted } else { Some((origin, step)) };
@@ -129,7 +139,7 @@ impl Tensor {
                 *node.retained.lock() = self.downgrade();
                 tracking.node.iter().for_each(|former| *former.retained.lock() = Default::default());
             }
-            tracking.seen_version = version;
+            (tracking.seen_version, tracking.node_sizes) = (version, None);
             tracking.node.replace(node)
         });
     }
@@ -150,7 +160,7 @@ impl Tensor {
         };
         Ok(Some(Edge {
             target,
-            sizes: state.data.layout.sizes.clone(),
+            sizes: state.tracking.node_sizes.as_deref().unwrap_or(&state.data.layout.sizes).clone(),
             dtype: state.data.dtype,
             device: state.data.device(),
         }))
@@ -205,7 +215,10 @@ impl Tensor {
         if !self.requires_grad() {
             fail!(Autograd, "this tensor needs no gradient, so it has none to retain"; "call `requires_grad_()` on it or on what it is computed from");
         }
-        if let Some(node) = self.node()? {
+        // As in PyTorch, a view that has no node yet counts as a leaf here, whatever has happened to its base.
+        if self.track(|tracking| tracking.node.is_some())
+            && let Some(node) = self.node()?
+        {
             self.track(|tracking| tracking.retains_grad = true);
             *node.retained.lock() = self.downgrade();
         }
@@ -224,7 +237,7 @@ impl Tensor {
             .with_hint("`detach()` gives the same elements outside the graph"));
         }
         self.track(|tracking| {
-            tracking.required = None;
+            (tracking.required, tracking.node_sizes) = (None, None);
             tracking.node.take()
         });
         Ok(self)

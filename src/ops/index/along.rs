@@ -116,6 +116,10 @@ fn slices_put<'a>(
 ) -> Result<Put<'a>> {
     let (pick, values) = (select_pick(function, data, dim, index.snapshot()?)?, source.snapshot()?);
     check_same_dtype(function, data.dtype, values.dtype)?;
+    if function == "index_add" && (data.ndim() == 0) != (values.ndim() == 0) {
+        fail!(Shape, "`index_add` cannot add a source of shape {:?} to shape {:?}", values.sizes(), data.sizes();
+            "if either is 0-dim, both must be");
+    }
     if values.layout.at_least_1d().sizes != pick.shape {
         fail!(Shape, "`{function}` needs a source of shape {:?} here, not {:?}", &*pick.shape, values.sizes(); "it takes one slice of the source for each index");
     }

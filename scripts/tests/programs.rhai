@@ -1,0 +1,42 @@
+// Cases that random programs have found, by running their exports under PyTorch.
+
+test("a result that is reshaped under no_grad still wants a gradient of its old shape", || {
+    let w = ones([2, 2], #{ requires_grad: true });
+    let h = w + 1;
+    no_grad(|| h.as_strided_([1, 4], [4, 1]));
+    assert_throws(|| autograd::grad((h * ones(1, 4)).sum(), h), "autograd");
+});
+
+test("a gradient is summed to the shape that its node gave", || {
+    let w = ones([2], #{ requires_grad: true });
+    let total = w.sum(0, true);
+    no_grad(|| total.unsqueeze_(0));
+    (total * 3).sum().backward();
+    assert_eq(w.grad.tolist(), [3, 3]);
+});
+
+test("a function of one view saves it, even if that view was made under no_grad", || {
+    let h = ones([2], #{ requires_grad: true }) * 2;
+    let wave = no_grad(|| h[..1]).sin();
+    no_grad(|| h.zero_());
+    assert_throws(|| wave.backward(), "modified_in_place");
+});
+
+test("an advanced index that picks nothing is not checked", || {
+    assert_eq(zeros(0, 3)[ix(":", [7])].shape, [0, 1]);
+    assert_throws(|| zeros(2, 3)[ix(":", [7])], "index");
+    assert_throws(|| zeros(3, 0)[ix(":", [0])], "index");
+});
+
+test("index_add does not mix 0-dim tensors with others", || {
+    assert_throws(|| tensor(0).index_add(0, tensor([0, 0]), tensor([1, 2])), "shape");
+    assert_eq(tensor(1).index_add(0, tensor([0]), tensor(2)).item(), 3);
+});
+
+test("retain_grad does nothing to a view that has no node, whatever has happened to its base", || {
+    let w = ones([2], #{ requires_grad: true });
+    let part = no_grad(|| w[..1]);
+    no_grad(|| w.add_(1));
+    part.retain_grad();
+    assert_throws(|| part.is_leaf, "autograd");
+});
