@@ -2,7 +2,7 @@
 
 use rhai::Dynamic;
 
-use super::mirror::{Agreement, Object};
+use super::mirror::{Agreement, Bytes, Object};
 use super::program::Effect;
 use super::record::{Call, Recorder};
 use super::text;
@@ -25,13 +25,14 @@ impl Recorder {
     /// The arguments of `check` that describe a tensor as it is now.
     pub(super) fn facts(&mut self, tensor: &Tensor) -> Result<String> {
         let (storage, shape, dtype) = (tensor.storage(), tensor.shape(), tensor.dtype());
-        let agreement = self.mirror.bytes(&storage).agreement;
+        let Bytes { agreement, has_other_versions, .. } = *self.mirror.bytes(&storage);
         let mut facts = vec![format!("torch.{dtype}"), text::list(&shape)];
         let tolerance = self.tolerance_of(tensor);
         if tensor.check_usable().is_ok() && tolerance.is_some() {
             let elements = Elements::of(tensor, &self.mirror.open_bytes(&storage)?)?;
             if !elements.are_all_open() {
-                facts.push(elements.literal(&shape, |value| text::element(value, dtype)));
+                let show = |value| text::element(value, dtype);
+                facts.push(elements.only_value().map_or_else(|| elements.literal(&shape, show), show));
                 facts.extend(
                     tolerance
                         .filter(|&tolerance| tolerance > 0.0)
@@ -45,7 +46,8 @@ impl Recorder {
         }
         if agreement == Agreement::Whole {
             facts.extend((tensor.numel() > 0).then(|| format!("offset={}", tensor.storage_offset())));
-            facts.push(format!("nbytes={}, version={}", storage.nbytes(), tensor.version()));
+            facts.push(format!("nbytes={}", storage.nbytes()));
+            facts.extend((!has_other_versions).then(|| format!("version={}", tensor.version())));
         }
         if tensor.requires_grad() {
             facts.push("requires_grad=True".into());
@@ -67,6 +69,9 @@ impl Recorder {
         let Some(var) = self.mirror.var(&self.program, &Object::Tensor(tensor.clone())) else {
             return Ok(());
         };
+        if self.is_routine {
+            return Ok(());
+        }
         let facts = self.facts(tensor)?;
         if self.mirror.is_news(tensor, &facts) {
             self.say(format!("check({var}, {facts})"), Effect::Fixed);
@@ -78,12 +83,15 @@ impl Recorder {
     pub(super) fn check_answer(&mut self, args: &Args, call: &Call, answer: &Dynamic) -> Result<()> {
         let (entry, code, tensor) =
             (args.entry, &call.code, call.operands.first().and_then(|first| first.object.tensor()));
-        let mut agreements =
-            call.operands.iter().map(|operand| self.mirror.bytes(&operand.object.storage()).agreement);
-        let needed = if entry.has(Quirk::GivesStrides) { Agreement::Strides } else { Agreement::Whole };
-        let is_about_layout = entry.has(Quirk::GivesLayout) || entry.has(Quirk::GivesStrides);
-        if is_about_layout && agreements.any(|agreement| agreement > needed) {
-            self.remark("Not asserted: PyTorch is free to lay this tensor out differently.");
+        let is_offset_of_nothing = answer.is_int() && tensor.is_some_and(|tensor| tensor.numel() == 0);
+        let is_open = |bytes: &Bytes| {
+            let is_whole = bytes.agreement == Agreement::Whole;
+            (entry.has(Quirk::GivesVersion) && (!is_whole || bytes.has_other_versions))
+                || (entry.has(Quirk::GivesLayout) && (!is_whole || is_offset_of_nothing))
+                || (entry.has(Quirk::GivesStrides) && bytes.agreement > Agreement::Strides)
+        };
+        if call.operands.iter().any(|operand| is_open(self.mirror.bytes(&operand.object.storage()))) {
+            self.remark("Not asserted: PyTorch does not promise this.");
             return Ok(());
         }
         let want = match tensor {

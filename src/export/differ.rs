@@ -7,12 +7,12 @@ use super::program::{Effect, Name, Statement, Var};
 use super::record::{Call, Recorder};
 use super::spell::Operand;
 use super::text;
-use super::values::{self, MAX_LISTED};
+use super::values;
 use crate::base::{Code, DType, Error, Kind, Result, fail};
 use crate::layout::Layout;
 use crate::memory::Storage;
 use crate::script::bind::Args;
-use crate::script::catalog::Group;
+use crate::script::catalog::{Group, with_parts};
 use crate::tensor::Tensor;
 
 /// Whether a float has no value in an integer dtype, so that C++ leaves the conversion undefined.
@@ -23,6 +23,50 @@ pub(super) fn is_undefined_cast(from: &Tensor, to: DType) -> bool {
         && from.dtype().is_float()
         && from.numel() <= values::MAX_SPELLED
         && from.scalars().is_ok_and(|values| !values.iter().all(|value| fits(value.to_f64())))
+}
+
+/// The bytes that a tensor needs, if its storage has fewer.
+pub(super) fn overreach(operand: &Operand) -> Option<(Var, usize)> {
+    let data = operand.object.tensor()?.snapshot().ok()?;
+    data.check_bounds().is_err().then(|| (operand.var, data.byte_range().end))
+}
+
+/// The arguments' codes, with the destination's strides for each input that is the destination's elements.
+pub(super) fn in_step(args: &Args, codes: &[String], operands: &[Operand]) -> Vec<String> {
+    let mut codes = codes.to_vec();
+    let Some(destination) = operands.iter().find(|operand| operand.is_destination) else { return codes };
+    let is_input = |operand: &&Operand| {
+        !operand.is_destination
+            && args.opt_tensor(operand.slot).is_some()
+            && operand.object.storage() == destination.object.storage()
+    };
+    for input in operands.iter().filter(is_input).filter(|_| !args.entry.group.only_describes()) {
+        let (Some(whole), Some(source)) = (destination.object.tensor(), input.object.tensor()) else {
+            continue;
+        };
+        let (part, code) = match args.entry.name {
+            "[]=" => (
+                with_parts(args.any(1), |parts| whole.data()?.get(parts)),
+                format!("{}[{}]", codes[0], codes[1]),
+            ),
+            _ => (Ok(whole.clone()), destination.var.to_string()),
+        };
+        let is_refused = |part: Tensor| {
+            part.strides() != source.strides()
+                && part.layout().is_dense()
+                && part.shares_memory(source).unwrap_or(false)
+        };
+        if source.numel() == 0
+            && source.is_same(whole)
+            && matches!(args.entry.group, Group::Index | Group::Subscripts)
+        {
+            // PyTorch takes a tensor to overlap itself even if it has no elements.
+            codes[input.slot] = format!("{}[...]", input.var);
+        } else if part.is_ok_and(is_refused) {
+            codes[input.slot] = format!("in_step({}, {code})", input.var);
+        }
+    }
+    codes
 }
 
 /// Why the program does not make a call that tensh refused, if it does not.
@@ -212,7 +256,7 @@ impl Recorder {
             && storage.tensor_count() == 1;
         let origin = self.origins.get(&tensor.id()).map(|(_, code)| code.clone());
         let mut code = match origin {
-            Some(origin) if tensor.numel() > MAX_LISTED => {
+            Some(origin) if !self.mirror.knows_storage(&storage) => {
                 self.mirror.bytes(&storage).agreement = Agreement::Shape;
                 format!("{origin}.to({options})")
             }

@@ -68,6 +68,8 @@ pub(super) struct Bytes {
     /// The dtype in which it was computed, and the error that this may have left.
     pub rounding: Option<(DType, f64)>,
     pub agreement: Agreement,
+    /// Whether PyTorch may have started its versions above 0.
+    pub has_other_versions: bool,
     /// Why PyTorch's gradients differ for what was computed from it, if they do.
     pub skews_gradients: Option<&'static str>,
     /// The program has zeroed the never-written bytes before this one.

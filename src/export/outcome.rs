@@ -58,9 +58,8 @@ impl Recorder {
         self.zero_what_is_read(args, call, Some(!fresh.is_empty()));
 
         let inherited = self.inheritance(call);
-        let moves_only =
-            matches!(args.entry.group, Group::View | Group::Repoint | Group::Properties | Group::Autograd);
-        let written = destinations.iter().map(|operand| &operand.object).filter(|_| !moves_only);
+        let written =
+            destinations.iter().map(|operand| &operand.object).filter(|_| !args.entry.group.only_describes());
         let changed: Vec<&Object> = fresh.iter().copied().chain(written).collect();
         for (at, object) in changed.iter().enumerate() {
             self.inherit(args, object, &inherited, at < fresh.len());
@@ -121,13 +120,13 @@ impl Recorder {
         for (object, var) in &made {
             let relation = self.relation(args, call, object);
             self.mirror.bind(object, *var);
-            if let Some(tensor) = object.tensor().filter(|_| why_open.is_none()) {
+            if let Some(tensor) = object.tensor().filter(|_| why_open.is_none() && !self.is_routine) {
                 let facts = self.facts(tensor)?;
                 self.mirror.is_news(tensor, &facts);
                 statement.checks.push(format!("check({var}, {facts}{relation})"));
             }
         }
-        self.program.push(statement);
+        self.push_call(args, call, statement);
 
         if let Some(reason) = why_open {
             for object in &changed {
@@ -148,6 +147,20 @@ impl Recorder {
         self.check_gradients(call, &inherited)
     }
 
+    fn push_call(&mut self, args: &Args, call: &Call, mut statement: Statement) {
+        let makes_view =
+            matches!(args.entry.group, Group::View | Group::Subscripts | Group::Properties | Group::Copy);
+        let Some((tensor, nbytes)) = call.overreach.filter(|_| makes_view && args.entry.name != "data=")
+        else {
+            return self.program.push(statement);
+        };
+        let checks = std::mem::take(&mut statement.checks);
+        self.open(format!("with room_for({tensor}, {nbytes})"));
+        self.program.push(statement);
+        self.program.close();
+        checks.into_iter().for_each(|check| self.say(check, Effect::Fixed));
+    }
+
     /// `made_storage` tells whether a result has new elements, or is `None` if the call failed.
     pub(super) fn zero_what_is_read(&mut self, args: &Args, call: &Call, made_storage: Option<bool>) {
         use Group::*;
@@ -156,10 +169,8 @@ impl Recorder {
             let is_read = match entry.group {
                 Ask | Repoint | Random | Properties => false,
                 Create => is_first_data,
-                _ if operand.slot > 0 => {
-                    !operand.is_destination && !matches!(entry.name, "is_alias_of" | "==" | "!=")
-                        || entry.group == Operators
-                }
+                Storage if operand.slot > 0 => entry.name.ends_with('_'),
+                _ if operand.slot > 0 => !operand.is_destination,
                 View | Storage | Autograd if operand.is_destination => false,
                 Subscripts if operand.is_destination => {
                     call.operands.iter().any(|other| other.slot == 1) || call.codes[1].contains('[')
@@ -199,6 +210,7 @@ impl Recorder {
         let bytes = self.mirror.bytes(&storage);
         bytes.skews_gradients = inherited.skews_gradients;
         if is_fresh {
+            bytes.has_other_versions = args.entry.has(Quirk::Composite);
             bytes.agreement =
                 if args.entry.group == Group::Autograd { Agreement::Shape } else { inherited.agreement };
         }
@@ -209,8 +221,10 @@ impl Recorder {
                     && !args.form.text.starts_with("data:")
                     && is_exact(args) => {}
             Some(tensor) if tensor.dtype().is_float() && (carried.is_some() || !is_exact(args)) => {
-                bytes.rounding =
-                    Some((tensor.dtype(), values::tolerance(tensor).max(carried.unwrap_or(0.0))));
+                bytes.rounding = Some((
+                    tensor.dtype(),
+                    values::tolerance(tensor, self.is_routine).max(carried.unwrap_or(0.0)),
+                ));
             }
             Some(_) => {}
         }
@@ -260,7 +274,7 @@ impl Recorder {
         };
         if let [.., Line::Statement(read), Line::Statement(update)] = &self.program.lines[..]
             && (read.targets == [last.var] && read.code == target && update.effect == Effect::Assignment)
-            && let Some(rest) = update.code.strip_prefix(value).filter(|rest| rest.starts_with(' '))
+            && let Some(rest) = update.code.strip_prefix(value).filter(|rest| !rest.contains(value))
         {
             statement.code = format!("{target}{rest}");
             self.program.lines.truncate(self.program.lines.len() - 2);
@@ -286,7 +300,7 @@ impl Recorder {
             let object = Object::Tensor(keeper.clone());
             let Some(var) = self.mirror.var(&self.program, &object) else { continue };
             let Some(grad) = keeper.grad() else {
-                if self.program.is_named(var) {
+                if self.program.is_named(var) && !self.is_routine {
                     self.say(format!("assert {var}.grad is None"), Effect::Fixed);
                 }
                 continue;
@@ -301,7 +315,8 @@ impl Recorder {
             let bytes = self.mirror.bytes(&grad.storage());
             let tolerances =
                 [bytes.rounding, inherited.rounding].into_iter().flatten().map(|(_, tolerance)| tolerance);
-            bytes.rounding = Some((grad.dtype(), tolerances.fold(values::tolerance(&grad), f64::max)));
+            bytes.rounding =
+                Some((grad.dtype(), tolerances.fold(values::tolerance(&grad, self.is_routine), f64::max)));
             if is_fresh {
                 bytes.agreement =
                     if keeper.is_leaf_so_far() == Some(true) { Agreement::Strides } else { Agreement::Shape };
@@ -309,8 +324,10 @@ impl Recorder {
             if let Some(reason) = inherited.skews_gradients {
                 self.adopt(&grad, &format!("{var}.grad"), reason)?;
             }
-            let facts = self.facts(&grad)?;
-            self.say(format!("check({var}.grad, {facts})"), Effect::Fixed);
+            if !self.is_routine {
+                let facts = self.facts(&grad)?;
+                self.say(format!("check({var}.grad, {facts})"), Effect::Fixed);
+            }
         }
         Ok(())
     }

@@ -10,16 +10,23 @@ use crate::script::{Host, Source};
 
 const SHOWN_CHARACTERS: usize = 90;
 
+/// After this many rounds, a loop's tensors are checked only in those whose number is a power of two.
+const CHECKED_ROUNDS: u32 = 32;
+
 #[derive(Clone, Default)]
 pub(super) struct Place {
     /// A comment with the line's number and text.
     pub line: Option<String>,
     pub name: Option<String>,
+    /// Whether this is one of a loop's later rounds, in which no tensor is checked.
+    pub is_routine: bool,
 }
 
 #[derive(Default)]
 pub(super) struct Places {
     known: HashMap<Site, Place>,
+    /// How often each site has been reached in this test.
+    pub visits: HashMap<Site, u32>,
     /// For each source by its address, the names by the byte at which their values' outermost call is.
     names: HashMap<usize, HashMap<usize, String>>,
     /// The name of the script. Lines of any other are shown with theirs.
@@ -36,9 +43,15 @@ impl Places {
                 if source.name() == self.script { String::new() } else { format!("{}:", source.name()) };
             let line = format!("{file}{number}: {}", source.text()[source.line_span(number)].trim());
             let names = self.names.entry(Arc::as_ptr(&source) as usize).or_insert_with(|| names_in(&source));
-            Place { line: Some(text::comment(&line, SHOWN_CHARACTERS)), name: names.get(&offset).cloned() }
+            Place {
+                line: Some(text::comment(&line, SHOWN_CHARACTERS)),
+                name: names.get(&offset).cloned(),
+                is_routine: false,
+            }
         };
-        self.known.entry(site).or_insert_with(find).clone()
+        let round = *self.visits.entry(site).and_modify(|count| *count += 1).or_insert(1);
+        let is_routine = round > CHECKED_ROUNDS && !round.is_power_of_two();
+        Place { is_routine, ..self.known.entry(site).or_insert_with(find).clone() }
     }
 }
 

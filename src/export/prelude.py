@@ -1,10 +1,14 @@
 """What exported programs are written with. Each gets the imports and definitions that it uses."""
 
+import json
 import sys
 import traceback
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, suppress
-from math import inf, isfinite, nan  # noqa: F401
+from functools import cache
+from importlib import import_module
+from math import inf, isfinite, isnan, nan, prod  # noqa: F401
+from pathlib import Path
 from typing import Any
 
 import torch
@@ -22,23 +26,22 @@ def expect(got: Any, want: Any, tol: float = 0.0) -> None:
     def agree(a: Any, b: Any) -> bool:
         if isinstance(b, list):
             return isinstance(a, list | tuple) and len(a) == len(b) and all(map(agree, a, b))
-        return b is ... or a == b or (isinstance(b, float) and (a != a and b != b or abs(a - b) <= slack))
+        return (
+            b is ... or a == b or (isinstance(b, float) and (isnan(a) if isnan(b) else abs(a - b) <= slack))
+        )
 
     assert agree(got, want), f"PyTorch has {got}, but tensh had {want}"
 
 
 def is_alias_of(a: Any, b: Any) -> bool:
-    return bool(storage_id(a) == storage_id(b))
-
-
-def storage_id(value: Any) -> Any:
-    return (value.untyped_storage() if isinstance(value, torch.Tensor) else value)._cdata
+    first, second = (x.untyped_storage() if isinstance(x, torch.Tensor) else x for x in (a, b))
+    return bool(first._cdata == second._cdata)
 
 
 def check(
     t: Any, dtype: Any, shape: list[int], values: Any = ..., tol: float = 0.0, every: int = 1, **facts: Any
 ) -> None:
-    """Asserts what tensh saw of a tensor. Of a large one, `values` has every so many elements."""
+    """Asserts what tensh saw of a tensor. `values` may be one for all, or every so many of a large tensor."""
     expect([t.dtype, t.shape, t.requires_grad], [dtype, shape, facts.pop("requires_grad", False)])
     for name, want in facts.items():
         if name == "same_as":
@@ -56,20 +59,23 @@ def check(
             expect([name, ask[name]()], [name, want])
     if values is ...:
         return
-    places = range(0, t.numel(), every)
-    got = flat(t.data.tolist()) if every == 1 else [t.data[index(t, at)].item() for at in places]
-    known = [g if w is ... else w for g, w in zip(got, flat(values), strict=True)]
+    if every == 1:
+        got = flat(t.data.tolist())
+    else:
+        steps = [(prod(shape[dim + 1 :]), size) for dim, size in enumerate(shape)]
+        got = [
+            t.data[tuple(at // step % size for step, size in steps)].item()
+            for at in range(0, t.numel(), every)
+        ]
+    listed = flat(values) if isinstance(values, list) else [values] * len(got)
+    known = [g if w is ... else w for g, w in zip(got, listed, strict=True)]
     want = torch.tensor(known, dtype=dtype, device="cpu")
     expect(got, want.tolist(), tol)
     if tol and every == 1:
         # Going on from tensh's last digits keeps rounding from piling up. Repeated elements refuse that.
         want = want.view(shape).to(t.device)
         with suppress(RuntimeError):
-            t.data.copy_(want.where(want == want, t.data))
-
-
-def index(t: Any, position: int) -> tuple[int, ...]:
-    return tuple(int(i) for i in torch.unravel_index(torch.tensor(position, device="cpu"), t.shape))
+            t.data.copy_(torch.where(want.isnan(), t.data, want))
 
 
 def bytes_of(storage: Any) -> Any:
@@ -85,7 +91,7 @@ def adopt(t: Any, values: Any) -> None:
 def raises(code: str, restore: Sequence[Any] = (), grads: Sequence[Any] = ()) -> Iterator[None]:
     """Asserts that the call fails. What PyTorch has changed by then is put back, as tensh changes nothing."""
     saved = [(t, t.data, t.untyped_storage().clone()) for t in restore]
-    saved_grads = [(t, t.grad) for t in grads]
+    saved_grads, generator = [(t, t.grad) for t in grads], torch.get_rng_state()
     for t in grads:
         t.grad = None
     try:
@@ -102,6 +108,21 @@ def raises(code: str, restore: Sequence[Any] = (), grads: Sequence[Any] = ()) ->
         bytes_of(t.untyped_storage()).copy_(bytes_of(contents))
     for t, grad in saved_grads:
         t.grad = grad
+    torch.set_rng_state(generator)
+
+
+@contextmanager
+def room_for(t: Any, nbytes: int) -> Iterator[None]:
+    """Lends bytes to a storage that has shrunk. PyTorch checks bounds when a view is made, and tensh on use."""
+    storage, before = t.untyped_storage(), t.untyped_storage().nbytes()
+    storage.resize_(nbytes)
+    yield
+    storage.resize_(before)
+
+
+def in_step(source: Any, destination: Any) -> Any:
+    """The same elements. PyTorch sees an overlap unless even the strides that address nothing agree."""
+    return source.as_strided(destination.shape, destination.stride())
 
 
 def draw(function: Callable[..., Any], *args: Any, **options: Any) -> Any:
@@ -137,13 +158,18 @@ def new_storage(nbytes: int, device: Any = "cpu", resizable: bool = True, pin_me
     return torch.empty(nbytes, dtype=torch.uint8, device=device, pin_memory=pin_memory).untyped_storage()
 
 
-def load(path: str) -> Any:
+@cache
+def load(path: str, nth: int) -> Any:
+    """What the script's `nth` call of `load` gave."""
+    if path.endswith(".json"):
+        shards = set(json.loads(Path(path).read_bytes())["weight_map"].values())
+        return {key: t for shard in shards for key, t in load(str(Path(path).parent / shard), nth).items()}
     if path.endswith(".safetensors"):
-        return __import__("safetensors.torch").torch.load_file(path)
-    if path.endswith((".npy", ".npz")):
-        found = __import__("numpy").load(path)
-        return torch.from_numpy(found) if path.endswith(".npy") else {k: torch.from_numpy(found[k]) for k in found}
-    return torch.load(path, map_location="cpu", weights_only=True)
+        return import_module("safetensors.torch").load_file(path)
+    if not path.endswith((".npy", ".npz")):
+        return torch.load(path, map_location="cpu", weights_only=True)
+    found = import_module("numpy").load(path)
+    return torch.tensor(found) if path.endswith(".npy") else {key: torch.tensor(found[key]) for key in found}
 
 
 FAILED: list[str] = []
@@ -154,6 +180,6 @@ def test(name: str) -> Iterator[None]:
     """A test that fails is reported, and the rest still run."""
     try:
         yield
-    except Exception:
+    except Exception:  # noqa: BLE001
         FAILED.append(name)
         print(f"FAIL {name!r}\n{traceback.format_exc()}", file=sys.stderr)

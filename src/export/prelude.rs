@@ -4,9 +4,12 @@ use std::collections::HashSet;
 
 const PRELUDE: &str = include_str!("prelude.py");
 
-/// The names in Python code, outside its comments and strings and apart from attributes.
+/// The names in Python code, outside its comments and docstrings and apart from attributes.
 fn names(code: &str) -> impl Iterator<Item = &str> {
-    let lines = code.lines().filter(|line| !line.trim_start().starts_with(['#', '"']));
+    let lines = code
+        .lines()
+        .map(str::trim_start)
+        .filter(|line| !line.starts_with('#') && !line.starts_with("\"\"\""));
     let chains = lines.flat_map(|line| line.split(|c: char| !c.is_alphanumeric() && !matches!(c, '_' | '.')));
     chains.filter_map(|chain| chain.split('.').next())
 }

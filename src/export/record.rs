@@ -5,9 +5,10 @@ use std::ops::Range;
 
 use rhai::Dynamic;
 
+use super::differ::{in_step, overreach};
 use super::mirror::{Mirror, Object};
 use super::places::{Place, Places};
-use super::program::{Effect, Line, Program, Statement};
+use super::program::{Effect, Line, Program, Statement, Var};
 use super::spell::{Arguments, Operand, call_code};
 use super::{text, values};
 use crate::base::{Code, Device, Error, Result, fail};
@@ -33,6 +34,8 @@ pub(super) struct Call {
     /// For each operand, its storage's never-written bytes if the call may read some.
     pub open_bytes: Vec<Vec<Range<usize>>>,
     pub why_open: Option<&'static str>,
+    /// An operand that reaches past its storage, and the bytes that it needs.
+    pub overreach: Option<(Var, usize)>,
     /// For a backward pass, the tensors that keep a gradient, with the id and version of the one they had.
     pub gradients: Vec<(Tensor, Option<(WeakTensor, u64)>)>,
 }
@@ -52,6 +55,8 @@ pub(super) struct Recorder {
     pub places: Places,
     /// The comment for the line that is running.
     pub source: Option<String>,
+    /// See [`Place::is_routine`].
+    pub is_routine: bool,
     /// What `DEVICE` stands for.
     pub default_device: Device,
     /// Whether the program means particular devices, and so cannot move to another.
@@ -60,6 +65,7 @@ pub(super) struct Recorder {
     pub is_seeded: bool,
     /// For each loaded tensor by its id, the code that loads it.
     pub origins: HashMap<usize, (WeakTensor, String)>,
+    loads: usize,
     saved_paths: Vec<String>,
     frames: Vec<(Frame, Place)>,
     calls: usize,
@@ -113,6 +119,9 @@ impl Recorder {
                     "Python cannot compile deeper `with` blocks");
             }
             self.open(format!("with {}", call_code(args, spelling, &codes, "")));
+            if entry.group == Group::Tests {
+                self.places.visits.clear();
+            }
             return Ok(Frame::Block);
         }
         if entry.group == Group::Random
@@ -131,7 +140,8 @@ impl Recorder {
             |keeper: Tensor| (keeper.clone(), keeper.grad().map(|grad| (grad.downgrade(), grad.version())));
         Ok(Frame::Call(Box::new(Call {
             // tensh always sorts stably.
-            code: call_code(args, spelling, &codes, "stable"),
+            code: call_code(args, spelling, &in_step(args, &codes, &operands), "stable"),
+            overreach: operands.iter().find_map(overreach),
             failing_code: call_code(args, spelling, &codes, "retain_graph"),
             open_bytes: operands
                 .iter()
@@ -150,7 +160,7 @@ impl Recorder {
 
     pub fn after(&mut self, args: &Args, result: Result<&Dynamic, &Error>) -> Result<()> {
         let Some((frame, place)) = self.frames.pop() else { return Ok(()) };
-        self.source = place.line;
+        (self.source, self.is_routine) = (place.line, place.is_routine);
         match (frame, result) {
             (Frame::Block, _) => {
                 self.program.close();
@@ -208,7 +218,8 @@ impl Recorder {
         if value.is_unit() {
             self.saved_paths.push(path);
         } else if !self.saved_paths.contains(&path) {
-            self.note_origin(value, format!("load({})", text::string(&path)));
+            self.loads += 1;
+            self.note_origin(value, format!("load({}, {})", text::string(&path), self.loads));
         }
     }
 

@@ -14,6 +14,8 @@ pub(super) const MAX_LISTED: i64 = 256;
 
 const SAMPLE_SIZE: i64 = 12;
 
+const MIN_SHORTENED: usize = 5;
+
 /// The most elements or bytes spelled out, where PyTorch cannot compute them.
 pub(super) const MAX_SPELLED: i64 = 1 << 20;
 
@@ -59,6 +61,15 @@ impl Elements {
         self.values.iter().all(Option::is_none)
     }
 
+    /// The value that they all have, if there are enough to be worth saying so.
+    pub fn only_value(&self) -> Option<Scalar> {
+        let first = (*self.values.get(MIN_SHORTENED - 1)?)?;
+        let is_alike = |value: Scalar| {
+            value == first && value.to_f64().is_sign_negative() == first.to_f64().is_sign_negative()
+        };
+        self.values.iter().all(|value| value.is_some_and(is_alike)).then_some(first)
+    }
+
     /// Nested as `shape` if these are all the elements.
     pub fn literal(&self, shape: &[i64], show: impl Fn(Scalar) -> String) -> String {
         let mut shown = self.values.iter().map(|value| value.map_or("...".into(), &show));
@@ -89,9 +100,9 @@ pub(super) fn bytes_spelled_out(storage: &Storage) -> Result<String> {
 }
 
 /// The error that computing `tensor` may leave, as a share of its largest magnitude or of 1.
-pub(super) fn tolerance(tensor: &Tensor) -> f64 {
+pub(super) fn tolerance(tensor: &Tensor, is_unchecked: bool) -> f64 {
     // The program goes on from tensh's digits only where it lists them, so elsewhere errors add up.
-    match (tensor.dtype(), tensor.numel() <= MAX_LISTED) {
+    match (tensor.dtype(), tensor.numel() <= MAX_LISTED && !is_unchecked) {
         (DType::F64, true) => 1e-11,
         (DType::F64, false) => 1e-9,
         (DType::F32, true) => 1e-5,

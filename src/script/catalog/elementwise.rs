@@ -245,6 +245,7 @@ fn add_closeness(c: &mut Catalog) {
         "Whether `|input - other| <= atol + rtol * |other|`.",
         ("tensor([1.0, 1.1]).isclose(ones(2)).tolist()", "[true, false]"),
     )
+    .quirk(Quirk::Composite)
     .quirk(Quirk::LacksOut)
     .form(format!("{WITHIN}, *, {OUT}"), move |a| {
         a.tensor(0).isclose(a.tensor(1), tolerance(a), out::destination(a))

@@ -1,6 +1,7 @@
 //! Operators, with a tensor or a number on either side.
 
 use super::Catalog;
+use super::python::Quirk;
 use crate::ops::elementwise::{self as op, Destination, Elementwise};
 
 /// What Python does when a number is on the left.
@@ -67,6 +68,7 @@ pub(super) fn add(c: &mut Catalog) {
             .form(REFLECTED, move |a| reflected.apply(&[a.operand(1), a.operand(0)], Destination::New));
     }
     c.add("@", "`matmul`", ("(ones(2, 3) @ ones(3)).tolist()", "[3, 3]"))
+        .quirk(Quirk::Composite)
         .form("input: tensor, other: tensor", |a| a.tensor(0).matmul(a.tensor(1)));
     c.add("-", "`neg`", ("(-arange(2)).tolist()", "[0, -1]")).form("input: tensor", |a| a.tensor(0).neg());
     c.add("+", "The tensor itself.", ("let t = ones(1); (+t).is_same(t)", "true")).form(

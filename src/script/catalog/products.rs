@@ -2,6 +2,7 @@
 
 use super::Catalog;
 use super::out::{Dtype, OUT, deliver};
+use super::python::Quirk;
 use crate::base::{Result, fail};
 use crate::ops::{CrossEntropy, Reduction};
 use crate::script::bind::Args;
@@ -31,6 +32,7 @@ fn reduction(a: &Args, slot: usize) -> Result<Reduction> {
 pub(super) fn add(c: &mut Catalog) {
     for (name, doc, second, [left, right, result], product) in PRODUCTS {
         c.add(name, doc, (format!("ones({left}).{name}(ones({right})).tolist()"), result))
+            .quirk(Quirk::Composite)
             .form(format!("input: tensor, {second}: tensor, *, {OUT}"), move |a| {
                 deliver(a, Dtype::Exact, product(a.tensor(0), a.tensor(1)))
             });
@@ -53,6 +55,7 @@ pub(super) fn add(c: &mut Catalog) {
         |a| deliver(a, Dtype::Exact, a.tensor(0).addmm(a.tensor(1), a.tensor(2), a.number(3), a.number(4))),
     );
     c.add("linear", "`input @ weight.T + bias`", ("linear(ones(3), ones(2, 3), ones(2)).tolist()", "[4, 4]"))
+        .quirk(Quirk::Composite)
         .python("F.linear({*})")
         .form(format!("input: tensor, weight: tensor, bias: tensor? = (), *, {OUT}"), |a| {
             deliver(a, Dtype::Exact, a.tensor(0).linear(a.tensor(1), a.opt_tensor(2)))

@@ -53,7 +53,7 @@ pub(super) fn add(c: &mut Catalog) {
         .property()
         .form(INPUT, |a| Ok(!a.tensor(0).device().is_cuda()));
     c.add("_version", "Counts the in-place changes to it and its views.", ("ones(1).add_(1)._version", "1"))
-        .quirk(Quirk::GivesLayout)
+        .quirk(Quirk::GivesVersion)
         .property()
         .form(INPUT, |a| Ok(a.tensor(0).version()));
     c.add(

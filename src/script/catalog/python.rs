@@ -37,8 +37,9 @@ pub(crate) enum Quirk {
     GivesElements,
     /// It returns strides.
     GivesStrides,
-    /// Its answer depends on where the elements lie, or on the version counter.
+    /// Its answer depends on where the elements lie.
     GivesLayout,
+    GivesVersion,
     /// It means one kind of device, so the program cannot move to another.
     NamesDevice,
     /// It computes floats, although its group only places them.
@@ -47,6 +48,8 @@ pub(crate) enum Quirk {
     Overwrites,
     /// PyTorch has the function, but not its `out`.
     LacksOut,
+    /// PyTorch may finish the result in place, so that its version does not start at 0.
+    Composite,
 }
 
 /// What an entry declares about PyTorch.
@@ -55,7 +58,14 @@ pub(super) struct Python {
     spelling: Option<Spelling>,
     exception: Option<(Condition, Spelling)>,
     open: Option<(Condition, &'static str)>,
-    quirks: u8,
+    quirks: u16,
+}
+
+impl Group {
+    /// Whether its calls change a tensor's description, if anything, and never its elements.
+    pub fn only_describes(self) -> bool {
+        matches!(self, Group::View | Group::Repoint | Group::Properties | Group::Autograd)
+    }
 }
 
 impl Entry {
