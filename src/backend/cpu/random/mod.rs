@@ -164,7 +164,10 @@ impl Generator {
                 }
             } else {
                 // Dividing first leaves a loop of nothing but swaps, whose cache misses overlap.
-                (start..).zip(&mut *words).for_each(|(i, word)| *word %= (len - i) as u32);
+                vectorized(
+                    #[inline(always)]
+                    || shrinking_remainders(words, (len - start) as i32),
+                );
                 (start..).zip(&*words).for_each(|(i, &ahead)| items.swap(i, i + ahead as usize));
             }
         }
@@ -196,6 +199,18 @@ impl Generator {
             }
             Ok(())
         })
+    }
+}
+
+/// Takes the first word modulo `divisor`, the next modulo one less, and so on. Floats have a vector division,
+/// and one of such small whole numbers never rounds up to the next.
+#[inline(always)]
+fn shrinking_remainders(words: &mut [u32], divisor: i32) {
+    // Adding 2^52 leaves a whole number in the low bits, without the range checks of `as`.
+    const SHIFT: f64 = (1_u64 << 52) as f64;
+    for (i, word) in words.iter_mut().enumerate() {
+        let (dividend, divisor) = (f64::from(*word), f64::from(divisor - i as i32));
+        *word = (dividend - (dividend / divisor).floor() * divisor + SHIFT).to_bits() as u32;
     }
 }
 
@@ -320,7 +335,7 @@ fn store_cast<T: Copy>(values: &[T], source: DType, bytes: &mut [u8], dtype: DTy
 #[inline(always)]
 fn integers(words: &[u32], bytes: &mut [u8], dtype: DType, low: i64, count: u64, wide: bool) {
     // A word's product with the rounded-down reciprocal is the quotient or one less.
-    let reciprocal = (u64::from(u32::MAX) / count) as u32;
+    let (reciprocal, wide_reciprocal) = ((u64::from(u32::MAX) / count) as u32, u64::MAX / count);
     in_steps(
         words,
         if wide { 2 } else { 1 },
@@ -330,7 +345,9 @@ fn integers(words: &[u32], bytes: &mut [u8], dtype: DType, low: i64, count: u64,
         |words, values: &mut [i64], bytes| {
             if wide {
                 for (value, &pair) in values.iter_mut().zip(words.as_chunks().0) {
-                    *value = low.wrapping_add_unsigned(join(pair) % count);
+                    let quotient = (u128::from(join(pair)) * u128::from(wide_reciprocal)) >> 64;
+                    let rest = join(pair) - quotient as u64 * count;
+                    *value = low.wrapping_add_unsigned(rest.min(rest.wrapping_sub(count)));
                 }
             } else {
                 for (value, &word) in values.iter_mut().zip(words) {
