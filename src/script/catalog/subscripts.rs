@@ -125,7 +125,10 @@ pub(super) fn add(c: &mut Catalog) {
             fail!(Argument, "`ix` takes at most {MAX_IX_ARGUMENTS} parts, but got {}", values.len(); "one `ix` can be a part of another");
         }
         for value in values {
-            with_parts(value, |more| Ok(parts.extend(more.iter().cloned())))?;
+            with_parts(value, |more| {
+                parts.extend(more.iter().cloned());
+                Ok(())
+            })?;
         }
         if parts.len() > MAX_PARTS {
             fail!(Limit, "a subscript cannot have {} parts", parts.len(); "a tensor has at most {MAX_DIMS} dimensions");

@@ -293,9 +293,9 @@ fn word(text: &Text, at: usize) -> Option<Finding> {
 pub(super) fn call_in_target(text: &Text, at: usize) -> Option<Finding> {
     let start = text.expression(at).start;
     let end = text.operand_end(start);
-    let calls = (start..end)
+    let mut calls = (start..end)
         .filter(|&index| text.word(index) == ")" && text.enclosing(index + 1) == text.enclosing(start));
-    let call_end = calls.last().filter(|&close| close + 1 < end)? + 1;
+    let call_end = calls.next_back().filter(|&close| close + 1 < end)? + 1;
     let (call, rest) = (text.slice(start..call_end), text.slice(call_end..text.operation(end, 0).end));
     Some(Finding::new(
         text.span(start..end),

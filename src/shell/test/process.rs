@@ -48,7 +48,7 @@ impl FileResult {
 /// A test that has begun, or the top level of the file.
 #[derive(Default)]
 struct Running {
-    name: String,
+    name: Option<String>,
     lines: VecDeque<String>,
     nbytes: usize,
     dropped: usize,
@@ -64,12 +64,34 @@ impl Running {
             self.dropped += 1;
         }
     }
+}
 
-    fn end(self, verdict: Verdict, time: Duration) -> TestResult {
-        let dropped = (self.dropped > 0).then(|| format!("({} earlier lines are left out)", self.dropped));
-        let lines = dropped.into_iter().chain(self.lines).filter(|_| matches!(verdict, Verdict::Failed(_)));
-        TestResult { name: self.name, output: lines.map(|line| line + "\n").collect(), verdict, time }
+/// What a process has reported so far.
+#[derive(Default)]
+struct Progress {
+    top_level: Running,
+    /// Innermost last.
+    running: Vec<Running>,
+    ended: Vec<TestResult>,
+    blessed: usize,
+}
+
+impl Progress {
+    /// Ends the innermost test, or else the top level.
+    fn end(&mut self, name: Option<String>, verdict: Verdict, time: Duration) {
+        let test = self.running.pop().unwrap_or_else(|| std::mem::take(&mut self.top_level));
+        let name = name.or(test.name).unwrap_or_else(|| TOP_LEVEL.into());
+        let dropped = (test.dropped > 0).then(|| format!("({} earlier lines are left out)", test.dropped));
+        let lines = dropped.into_iter().chain(test.lines).filter(|_| matches!(verdict, Verdict::Failed(_)));
+        self.ended.push(TestResult { name, output: lines.map(|line| line + "\n").collect(), verdict, time });
     }
+}
+
+enum End {
+    Done,
+    Cancelled,
+    /// It crashed, or did not heed its time limit.
+    Fault(Report),
 }
 
 pub(super) struct Launcher {
@@ -102,77 +124,81 @@ impl Launcher {
         let (child, (sender, events)) = (command.spawn()?, mpsc::sync_channel(256));
         let lines = BufReader::new(reader).split(b'\n').map_while(io::Result::ok);
         let mut parsed = lines.flat_map(|line| Event::read(&String::from_utf8_lossy(&line)));
-        std::thread::spawn(move || parsed.try_for_each(|event| sender.send(event)).is_ok());
+        std::thread::spawn(move || parsed.all(|event| sender.send(event).is_ok()));
         Ok((child, events))
     }
 
     pub fn run(&self, path: &Path, is_cancelled: &dyn Fn() -> bool) -> FileResult {
-        let started = Instant::now();
-        let mut result = FileResult {
-            path: path.display().to_string(),
-            tests: Vec::new(),
-            time: Duration::ZERO,
-            blessed: 0,
-            was_cancelled: false,
-        };
-        let mut running = vec![Running { name: TOP_LEVEL.into(), ..Running::default() }];
-        let mut since = started;
-        let crash = |message| Report::new("crash", message, None);
-        let fault = match self.spawn(path) {
-            Err(error) => Some(crash(format!("cannot start a process for this file: {error}"))),
+        let (started, mut progress) = (Instant::now(), Progress::default());
+        let end = match self.spawn(path) {
+            Err(error) => End::Fault(crash(format!("cannot start a process for this file: {error}"))),
             Ok((mut child, events)) => {
                 // Waiting would close it, which tells the process to leave.
                 let _lifeline = child.stdin.take();
-                let fault = loop {
-                    match events.recv_timeout(POLL) {
-                        Ok(Event::Done) => break None,
-                        Ok(Event::Output(line)) => {
-                            running.last_mut().expect("the top level stays").print(line)
-                        }
-                        Ok(Event::Blessed(count)) => result.blessed = count,
-                        Ok(Event::Begin(name)) => {
-                            running.push(Running { name, ..Running::default() });
-                            since = Instant::now();
-                        }
-                        Ok(Event::End { name, verdict, time }) => {
-                            let test = if running.len() > 1 {
-                                running.pop()
-                            } else {
-                                running.first_mut().map(std::mem::take)
-                            };
-                            result
-                                .tests
-                                .push(Running { name, ..test.unwrap_or_default() }.end(verdict, time));
-                            running[0].name = TOP_LEVEL.into();
-                            since = Instant::now();
-                        }
-                        Err(RecvTimeoutError::Timeout) => {}
-                        Err(RecvTimeoutError::Disconnected) => {
-                            let status = child
-                                .wait()
-                                .map_or_else(|error| error.to_string(), |status| status.to_string());
-                            // Ctrl-C reaches that process too, perhaps before it reaches this one.
-                            std::thread::sleep(POLL);
-                            result.was_cancelled = is_cancelled();
-                            break Some(crash(format!("the file's process ended early, with {status}")));
-                        }
-                    }
-                    if is_cancelled() {
-                        result.was_cancelled = true;
-                        break None;
-                    }
-                    if let Some(limit) = self.limit.filter(|&limit| since.elapsed() > limit + stop::GRACE) {
-                        break Some(stop::timeout(limit));
-                    }
-                };
+                let end = self.follow(&mut child, &events, &mut progress, is_cancelled);
                 _ = child.kill();
                 _ = child.wait();
-                fault
+                end
             }
         };
-        if let Some((report, test)) = fault.filter(|_| !result.was_cancelled).zip(running.pop()) {
-            result.tests.push(test.end(Verdict::failed(&report, terminal::width()), since.elapsed()));
+        if let End::Fault(report) = &end {
+            progress.end(None, Verdict::failed(report, terminal::width()), Duration::ZERO);
         }
-        FileResult { time: started.elapsed(), ..result }
+        FileResult {
+            path: path.display().to_string(),
+            tests: progress.ended,
+            time: started.elapsed(),
+            blessed: progress.blessed,
+            was_cancelled: matches!(end, End::Cancelled),
+        }
     }
+
+    fn follow(
+        &self,
+        child: &mut Child,
+        events: &Receiver<Event>,
+        progress: &mut Progress,
+        is_cancelled: &dyn Fn() -> bool,
+    ) -> End {
+        let mut since = Instant::now();
+        while !is_cancelled() {
+            let event = events.recv_timeout(POLL);
+            if let Ok(Event::Begin(_) | Event::End { .. }) = event {
+                since = Instant::now();
+            }
+            match event {
+                Ok(Event::Done) => return End::Done,
+                Ok(Event::Begin(name)) => {
+                    progress.running.push(Running { name: Some(name), ..Running::default() })
+                }
+                Ok(Event::Output(line)) => {
+                    progress.running.last_mut().unwrap_or(&mut progress.top_level).print(line)
+                }
+                Ok(Event::End { name, verdict, time }) => progress.end(Some(name), verdict, time),
+                Ok(Event::Blessed(count)) => progress.blessed = count,
+                Err(RecvTimeoutError::Timeout) => {}
+                Err(RecvTimeoutError::Disconnected) => {
+                    let status =
+                        child.wait().map_or_else(|error| error.to_string(), |status| status.to_string());
+                    // Ctrl-C reaches that process too, perhaps before it reaches this one.
+                    std::thread::sleep(POLL);
+                    if !is_cancelled() {
+                        return End::Fault(crash(format!("the file's process ended early, with {status}")));
+                    }
+                }
+            }
+            if let Some(limit) = self.limit.filter(|&limit| since.elapsed() > limit + stop::GRACE) {
+                return End::Fault(stop::timeout(limit));
+            }
+        }
+        End::Cancelled
+    }
+}
+
+fn crash(message: String) -> Report {
+    Report::new(
+        "crash",
+        message,
+        Some("the output above may say why; the file's later tests did not run".into()),
+    )
 }
