@@ -228,6 +228,8 @@ pub(crate) enum ReduceOp {
     ArgMax,
     /// How many are true; `compute` is bool.
     Count,
+    /// Floats: the sum of magnitudes.
+    Norm1,
     /// Floats: the square root of the sum of squares.
     Norm2,
     /// Floats: squared deviations from the mean, summed without cancellation, over `divisor`; its root if `root`.

@@ -268,8 +268,11 @@ impl Tensor {
         let norm = no_grad(|| match p {
             2.0 => fold.run(ReduceOp::Norm2, &data, data.dtype, data.dtype),
             0.0 => fold.run(ReduceOp::Count, &data, DType::Bool, data.dtype),
-            1.0 => fold.finish(fold.within(ReduceOp::Sum, magnitudes()), data.dtype),
-            f64::INFINITY => fold.finish(fold.within(ReduceOp::Max, magnitudes()), data.dtype),
+            1.0 => fold.run(ReduceOp::Norm1, &data, data.dtype, data.dtype),
+            f64::INFINITY => {
+                let end = |op| fold.within(op, self).then(Tensor::abs).done();
+                fold.finish(end(ReduceOp::Max)?.maximum(&end(ReduceOp::Min)?).into(), data.dtype)
+            }
             f64::NEG_INFINITY => fold.finish(fold.within(ReduceOp::Min, magnitudes()), data.dtype),
             _ => fold.finish(
                 fold.within(ReduceOp::Sum, magnitudes().then(|x| x.pow(p))).then(|sum| sum.pow(1.0 / p)),

@@ -12,7 +12,7 @@ mod bulk;
 mod cast;
 mod index;
 mod isa;
-mod lanes;
+
 mod map;
 mod math;
 mod matmul;
@@ -25,6 +25,7 @@ mod rows;
 mod scratch;
 mod sort;
 mod tiles;
+mod vector;
 mod walk;
 #[cfg(target_arch = "x86_64")]
 mod x86;

@@ -26,7 +26,7 @@ fn polynomial<T: Real>(x: T, coefficients: &[T]) -> T {
 
 /// Adding this rounds a small number to an integer, which the sum then has in its low bits.
 #[inline(always)]
-fn rounder<T: Real>() -> T {
+pub fn rounder<T: Real>() -> T {
     T::of((3u64 << (T::FRACTION - 1)) as f64)
 }
 

@@ -6,8 +6,8 @@
 use super::super::isa::Isa;
 use super::super::number::{Number, load, store};
 use super::super::plane::Plane;
+use super::super::vector::{Array, Vector};
 use super::super::walk::{offset, pieces};
-use super::vector::{Array, Vector};
 use crate::base::DType;
 
 /// The rows of a tile.
@@ -49,28 +49,39 @@ impl Loops {
         {
             use std::arch::x86_64::{__m256, __m256d, __m512, __m512d};
             match (dtype.widened(), Isa::best()) {
-                (DType::F32, Isa::Avx512) => return Loops::with::<__m512>(),
-                (DType::F64, Isa::Avx512) => return Loops::with::<__m512d>(),
-                (DType::F32, Isa::Avx2) => return Loops::with::<__m256>(),
-                (DType::F64, Isa::Avx2) => return Loops::with::<__m256d>(),
+                (DType::F32, Isa::Avx512) => return Loops::with::<__m512, 4>(),
+                (DType::F64, Isa::Avx512) => return Loops::with::<__m512d, 4>(),
+                (DType::F32, Isa::Avx2) => return Loops::with::<__m256, 2>(),
+                (DType::F64, Isa::Avx2) => return Loops::with::<__m256d, 2>(),
                 _ => {}
             }
         }
         match dtype.widened() {
-            DType::F32 => Loops::with::<Array<f32, 8>>(),
-            DType::F64 => Loops::with::<Array<f64, 4>>(),
-            DType::I64 => Loops::with::<Array<i64, 8>>(),
-            _ => Loops::with::<Array<i32, 16>>(),
+            DType::F32 => Loops::with::<Array<f32, 8>, 1>(),
+            DType::F64 => Loops::with::<Array<f64, 4>, 1>(),
+            DType::I64 => Loops::with::<Array<i64, 8>, 1>(),
+            _ => Loops::with::<Array<i32, 16>, 1>(),
         }
     }
 
-    fn with<V: Vector>() -> &'static Loops {
+    /// Those that take [pairs](super::pairs) of `bfloat16`, if the processor can.
+    #[inline]
+    pub fn of_pairs() -> Option<&'static Loops> {
+        #[cfg(target_arch = "x86_64")]
+        if Isa::best() == Isa::Avx512 && std::arch::is_x86_feature_detected!("avx512bf16") {
+            return Some(Loops::with::<super::super::vector::BrainPairs, 4>());
+        }
+        None
+    }
+
+    /// A tile of `WIDEST` vectors leaves registers enough for its operands.
+    fn with<V: Vector, const WIDEST: usize>() -> &'static Loops {
         &const {
             Loops {
                 dtype: V::Item::DTYPE,
                 lanes: V::LANES,
-                panel: V::LANES * V::WIDTH,
-                tiles: tiles::<V>,
+                panel: V::LANES * WIDEST,
+                tiles: tiles::<V, WIDEST>,
                 dots: dots::<V>,
                 dot: dot::<V>,
             }
@@ -78,37 +89,40 @@ impl Loops {
     }
 }
 
-unsafe fn tiles<V: Vector>(block: &Block) {
+unsafe fn tiles<V: Vector, const WIDEST: usize>(block: &Block) {
     let mut row = 0;
     while row < block.m {
         // SAFETY: the caller's promise.
         row += unsafe {
             match block.m - row {
-                8 => strip::<V, 4>(block, row),
-                TILE_ROWS.. => strip::<V, TILE_ROWS>(block, row),
-                4.. => strip::<V, 4>(block, row),
-                2.. => strip::<V, 2>(block, row),
-                _ => strip::<V, 1>(block, row),
+                8 => strip::<V, WIDEST, 4>(block, row),
+                TILE_ROWS.. => strip::<V, WIDEST, TILE_ROWS>(block, row),
+                4.. => strip::<V, WIDEST, 4>(block, row),
+                2.. => strip::<V, WIDEST, 2>(block, row),
+                _ => strip::<V, WIDEST, 1>(block, row),
             }
         };
     }
 }
 
 /// Computes `ROWS` rows of the block, and says how many that is.
-unsafe fn strip<V: Vector, const ROWS: usize>(block: &Block, row: usize) -> usize {
+unsafe fn strip<V: Vector, const WIDEST: usize, const ROWS: usize>(block: &Block, row: usize) -> usize {
     // SAFETY: the caller's promise.
     unsafe {
         V::compiled(
             #[inline(always)]
             || {
                 let (a, mut b) = (block.a.at(row, 0), block.b);
-                for (column, columns) in pieces(block.n, V::LANES * V::WIDTH) {
+                for (column, columns) in pieces(block.n, V::LANES * WIDEST) {
                     let c = block.c.at(row, column);
                     match columns.div_ceil(V::LANES) {
-                        4 if const { V::WIDTH == 4 } => tile::<V, ROWS, 4>(block, [c, a, b], columns),
-                        3 if const { V::WIDTH == 4 } => tile::<V, ROWS, 3>(block, [c, a, b], columns),
-                        2 => tile::<V, ROWS, 2>(block, [c, a, b], columns),
-                        _ => tile::<V, ROWS, 1>(block, [c, a, b], columns),
+                        _ if columns == V::LANES * WIDEST => {
+                            tile::<V, ROWS, WIDEST, true>(block, [c, a, b], columns)
+                        }
+                        4 if const { WIDEST >= 4 } => tile::<V, ROWS, 4, false>(block, [c, a, b], columns),
+                        3 if const { WIDEST >= 3 } => tile::<V, ROWS, 3, false>(block, [c, a, b], columns),
+                        2 if const { WIDEST >= 2 } => tile::<V, ROWS, 2, false>(block, [c, a, b], columns),
+                        _ => tile::<V, ROWS, 1, false>(block, [c, a, b], columns),
                     }
                     b.address = offset(b.address, 1, block.next_panel);
                 }
@@ -119,7 +133,7 @@ unsafe fn strip<V: Vector, const ROWS: usize>(block: &Block, row: usize) -> usiz
 }
 
 #[inline(always)]
-unsafe fn tile<V: Vector, const ROWS: usize, const WIDTH: usize>(
+unsafe fn tile<V: Vector, const ROWS: usize, const WIDTH: usize, const IS_WHOLE: bool>(
     block: &Block,
     [c, a, b]: [Plane; 3],
     columns: usize,
@@ -130,12 +144,13 @@ unsafe fn tile<V: Vector, const ROWS: usize, const WIDTH: usize>(
         let mask = V::first(columns - last * V::LANES);
         let mut sums = [[V::splat(Number::ZERO); WIDTH]; ROWS];
         for step in 0..block.k {
-            let mut line = [V::load_some(b.row(step) + last * bytes, mask); WIDTH];
+            let end = b.row(step) + last * bytes;
+            let mut line = [if IS_WHOLE { V::load(end) } else { V::load_some(end, mask) }; WIDTH];
             for (at, vector) in line[..last].iter_mut().enumerate() {
                 *vector = V::load(b.row(step) + at * bytes);
             }
             for (row, sums) in sums.iter_mut().enumerate() {
-                let factor = V::splat(load(a.row(row), step));
+                let factor = V::splat((a.row(row) as *const V::Item).add(step).read_unaligned());
                 for (sum, vector) in sums.iter_mut().zip(line) {
                     *sum = factor.times_plus(vector, *sum);
                 }
@@ -144,7 +159,7 @@ unsafe fn tile<V: Vector, const ROWS: usize, const WIDTH: usize>(
         for (row, sums) in sums.into_iter().enumerate() {
             for (at, sum) in sums.into_iter().enumerate() {
                 let address = c.row(row) + at * bytes;
-                if at < last || columns == WIDTH * V::LANES {
+                if at < last || IS_WHOLE {
                     if block.accumulate { sum.plus(V::load(address)) } else { sum }.store(address);
                 } else {
                     if block.accumulate { sum.plus(V::load_some(address, mask)) } else { sum }

@@ -5,11 +5,12 @@
 //! its product to the rectangle. The slabs depend on the operands alone; only the rectangles depend on the threads.
 
 mod micro;
-mod vector;
+mod pairs;
 
 use std::ops::Range;
 
 use self::micro::{Block, Loops, TILE_ROWS};
+use self::pairs::transfer_pairs;
 use super::plane::{Plane, transfer};
 use super::pool::{Stop, num_threads, split};
 use super::scratch::{Buffer, Scratch};
@@ -41,6 +42,8 @@ struct Job {
     /// `[c, a, b]`, without their addresses. If the product is transposed, they are `[cᵀ, bᵀ, aᵀ]`.
     planes: [Plane; 3],
     is_staged: [bool; 3],
+    /// If `a` and `b` hold [pairs], and `k` counts those: whether the last is half empty.
+    odd_pairs: Option<bool>,
     m: usize,
     k: usize,
     n: usize,
@@ -109,9 +112,10 @@ impl Job {
     /// The plan for a product, and whether it is that of the transposed product.
     #[inline]
     fn new(matmul: &Matmul) -> (Job, bool) {
-        let Matmul { mut m, k, mut n, .. } = *matmul;
+        let Matmul { mut m, mut k, mut n, .. } = *matmul;
         let dtype = matmul.batch.operands[0].dtype;
-        let loops = Loops::of(dtype);
+        let pair_loops = if dtype == DType::BF16 { Loops::of_pairs() } else { None };
+        let loops = pair_loops.unwrap_or_else(|| Loops::of(dtype));
         let (size, lanes) = (loops.dtype.size(), loops.lanes);
         let [mut c, mut a, mut b] = matmul.steps.map(|[down, across]| Plane {
             address: 0,
@@ -134,21 +138,31 @@ impl Job {
         }
 
         let is_native = dtype == loops.dtype;
+        let odd_pairs = pair_loops.map(|_| k % 2 == 1);
+        let is_dense_in_k =
+            |stride: isize| (is_native || odd_pairs == Some(false)) && stride == dtype.size() as isize;
+        let (is_a_ready, are_columns_ready, is_by_columns) =
+            (is_dense_in_k(a.across), is_dense_in_k(b.down), lies_by_columns(b));
+        if odd_pairs.is_some() {
+            k = k.div_ceil(2);
+            a = Plane { dtype: loops.dtype, across: 2 * a.across, ..a };
+            b = Plane { dtype: loops.dtype, down: 2 * b.down, ..b };
+        }
         let slab = k.saturating_mul(n * size);
-        let way = if m <= 8 && (n == 1 || is_long && lies_by_columns(b)) {
+        let way = if m <= 8 && (n == 1 || is_long && is_by_columns) {
             Way::Dots
-        } else if m <= 4 * TILE_ROWS && !lies_by_columns(b) || slab <= NEAR_BYTES {
+        } else if m <= 4 * TILE_ROWS && !is_by_columns || slab <= NEAR_BYTES {
             Way::Rows
         } else {
             Way::Panels
         };
         let is_staged = [
             !is_native || way != Way::Dots && n > 1 && !c.has_dense_rows(),
-            !is_native || !a.has_dense_rows(),
+            !is_a_ready,
             match way {
                 Way::Rows => !is_native || !b.has_dense_rows(),
                 Way::Panels => true,
-                Way::Dots => !is_native || !b.transposed().has_dense_rows(),
+                Way::Dots => !are_columns_ready,
             },
         ];
         let deepest = match way {
@@ -172,7 +186,7 @@ impl Job {
         let whole_panels = |bytes: usize| (bytes / (depth * size) / loops.panel).max(1) * loops.panel;
         let width = match way {
             _ if slab <= NEAR_BYTES => n,
-            Way::Rows if is_staged[2] => whole_panels(NEAR_BYTES),
+            Way::Rows if is_staged[2] => whole_panels(NEAR_BYTES / 2),
             Way::Rows => 4096,
             Way::Panels => whole_panels(SLAB_BYTES).min(1024),
             Way::Dots => {
@@ -189,6 +203,7 @@ impl Job {
             way,
             planes: [c, a, b],
             is_staged,
+            odd_pairs,
             m,
             k,
             n,
@@ -291,24 +306,42 @@ impl Job {
                 if start > 0 {
                     interrupt::check()?;
                 }
+                let is_last = inner.start + start + k == self.k;
+                // Copies rows of `b`, or columns of `a`.
+                let bring =
+                    |to: Plane, from: Plane, row: usize, rows: usize, columns: usize| match self.odd_pairs {
+                        Some(is_odd) => transfer_pairs(
+                            to,
+                            from.at(row, 0),
+                            rows,
+                            columns,
+                            is_odd && is_last && row + rows == k,
+                        ),
+                        None => transfer(to, from.at(row, 0), rows, columns),
+                    };
                 let (a, lying) = (a.at(0, inner.start + start), b.at(inner.start + start, 0));
                 let (mut b, mut next_panel) = (lying, (panel * dtype.size()) as isize);
                 if self.way == Way::Panels {
                     b = Plane::packed(stages[2], dtype, panel);
                     next_panel *= k as isize;
-                    pack(b, lying, k, n, panel);
+                    // Memory is read in the order in which it lies, a few lines at a time.
+                    for (row, rows) in pieces(k, if lying.down < lying.across { k } else { 16 }) {
+                        for (index, (column, columns)) in pieces(n, panel).enumerate() {
+                            bring(b.at(index * k + row, 0), lying.at(0, column), row, rows, columns);
+                        }
+                    }
                 } else if self.is_staged[2] {
                     b = match self.way {
                         Way::Dots => Plane::packed(stages[2], dtype, k).transposed(),
                         _ => Plane::packed(stages[2], dtype, n),
                     };
-                    transfer(b, lying, k, n);
+                    bring(b, lying, 0, k, n);
                 }
                 let block = Block { c, a, b, next_panel, m, k, n, accumulate };
                 if self.is_staged[1] {
                     let stage = Plane::packed(stages[1], dtype, k);
                     for (row, m) in pieces(m, STAGED_ROWS) {
-                        transfer(stage, a.at(row, 0), m, k);
+                        bring(stage.transposed(), a.at(row, 0).transposed(), 0, k, m);
                         multiply(&Block { c: c.at(row, 0), a: stage, m, ..block });
                     }
                 } else {
@@ -371,7 +404,7 @@ impl Job {
             );
             let (b, next_panel) =
                 (Plane { down: room as isize, ..partial(0) }, (job.loops.panel * dtype.size()) as isize);
-            (job.loops.tiles)(&Block {
+            (Loops::of(dtype).tiles)(&Block {
                 c: partial(parts),
                 a: ones,
                 b,
@@ -384,16 +417,5 @@ impl Job {
             transfer(out, partial(parts), m, n);
         }
         Ok(())
-    }
-}
-
-/// Copies `k` rows of `n` columns into panels, one below another.
-unsafe fn pack(panels: Plane, from: Plane, k: usize, n: usize, panel: usize) {
-    // Memory is read in the order in which it lies, a few lines at a time.
-    for (row, rows) in pieces(k, if from.down < from.across { k } else { 16 }) {
-        for (index, (column, columns)) in pieces(n, panel).enumerate() {
-            // SAFETY: the caller's promise.
-            unsafe { transfer(panels.at(index * k + row, 0), from.at(row, column), rows, columns) }
-        }
     }
 }

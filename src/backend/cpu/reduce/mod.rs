@@ -3,16 +3,17 @@
 //! Neighbouring outputs form a group, and the folded steps are cut into leaves. One of the [loops](Loops) turns
 //! a group's share of a leaf into a partial state for each output, and the states are merged in a balanced tree.
 
+mod floats;
 mod monoid;
 mod position;
 mod variance;
 
 use std::ops::Range;
 
-use super::lanes::RUN;
 use super::plane::{Plane, transfer, transfer_via};
 use super::pool::{Stop, split};
 use super::scratch::{Buffer, Scratch};
+use super::vector::RUN;
 use super::walk::{Axis, Nest, offset};
 use crate::backend::kernel::{Reduce, ReduceOp};
 use crate::base::{DType, Result, interrupt};
@@ -169,7 +170,7 @@ impl<'a> Job<'a> {
         let mut groups = Nest::<3>::of(reduce.kept);
         let (nearest, capacity) = (groups.axes[0], STATE_BYTES / loops.state_size);
         let longest = (0..groups.axes.len()).rev().max_by_key(|&dim| groups.axes[dim].size).unwrap_or(0);
-        let is_long = inner.size * size >= 128;
+        let is_long = inner.size >= if loops.item.is_float() { 16 } else { 64 };
         let is_packed = inner.strides[0] == nearest.strides[1].wrapping_mul(nearest.size as isize);
         let (way, dim) =
             if nearest.size > 1 && nearest.strides[1] != 0 && nearest.strides[1] < inner.strides[0] {
@@ -196,6 +197,8 @@ impl<'a> Job<'a> {
                 (false, [len, 1], RUN / len)
             }
             Way::Along => {
+                // The source and the stage should both fit in the first cache.
+                let stage = stage / 2;
                 let len = inner.size.min(stage);
                 let rows = if len == inner.size { outer.size.min(stage / len) } else { 1 };
                 (true, [len, rows], stage / (len * rows))

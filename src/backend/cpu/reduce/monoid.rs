@@ -3,11 +3,12 @@
 use std::marker::PhantomData;
 
 use super::super::isa::vectorized;
-use super::super::lanes;
-use super::super::number::{Float, Number, load, store};
+
+use super::super::number::{Number, load, store};
 use super::super::scratch::Buffer;
+use super::super::vector::Wide;
 use super::super::walk::pieces;
-use super::{Block, Loops, STATE_BYTES};
+use super::{Block, Loops, STATE_BYTES, floats};
 use crate::backend::kernel::ReduceOp;
 use crate::base::DType;
 
@@ -21,13 +22,15 @@ pub(super) fn loops(op: ReduceOp, compute: DType, source: DType) -> &'static Loo
         (Max, Bool) => table::<Truth<true>>(),
         (Min, _) => extreme::<false>(compute),
         (Max, _) => extreme::<true>(compute),
-        (Prod, F32) => table::<Product<f32>>(),
-        (Prod, F64) => table::<Product<f64>>(),
-        (Prod, _) => table::<Product<i64>>(),
-        (Norm2, F32) => table::<FloatSum<f32, true>>(),
-        (Norm2, _) => table::<FloatSum<f64, true>>(),
-        (_, F32) => table::<FloatSum<f32, false>>(),
-        (_, F64) => table::<FloatSum<f64, false>>(),
+        (Prod, F32) => table::<FloatProduct<f32>>(),
+        (Prod, F64) => table::<FloatProduct<f64>>(),
+        (Prod, _) => table::<IntegerProduct>(),
+        (Norm1, F32) => table::<FloatSum<f32, 1>>(),
+        (Norm1, _) => table::<FloatSum<f64, 1>>(),
+        (Norm2, F32) => table::<FloatSum<f32, 2>>(),
+        (Norm2, _) => table::<FloatSum<f64, 2>>(),
+        (_, F32) => table::<FloatSum<f32, 0>>(),
+        (_, F64) => table::<FloatSum<f64, 0>>(),
         _ => match source {
             Bool => table::<Trues>(),
             U8 => table::<IntegerSum<u8, i32>>(),
@@ -46,23 +49,35 @@ fn extreme<const GREATEST: bool>(dtype: DType) -> &'static Loops {
         DType::I16 => table::<Extreme<i16, GREATEST>>(),
         DType::I32 => table::<Extreme<i32, GREATEST>>(),
         DType::I64 => table::<Extreme<i64, GREATEST>>(),
-        DType::F32 => table::<Extreme<f32, GREATEST>>(),
-        _ => table::<Extreme<f64, GREATEST>>(),
+        DType::F32 => table::<FloatExtreme<f32, GREATEST>>(),
+        _ => table::<FloatExtreme<f64, GREATEST>>(),
     }
 }
 
 pub(super) trait Monoid: Sized {
     type Item: Number;
     /// Holds the fold of one leaf. Being narrower than the state, more of it may fit in a vector.
-    type Part: Number;
+    type Part: Number + From<Self::Item>;
     type State: Number + From<Self::Part>;
     const ITEM: DType = Self::Item::DTYPE;
     const SETTLED: Option<u8> = None;
+    /// Floats bring their own, because the compiler may not reorder their arithmetic.
+    const ALONG: unsafe fn(usize, Block) = along::<Self>;
 
     /// What a fold that includes the item `any` may start from.
     fn start(any: Self::Item) -> Self::Part;
-    fn lift(item: Self::Item) -> Self::Part;
+    #[inline(always)]
+    fn lift(item: Self::Item) -> Self::Part {
+        item.into()
+    }
     fn merge<T: Number>(earlier: T, later: T) -> T;
+
+    /// Merges the items of four rows into a part.
+    #[inline(always)]
+    fn merge_four(part: Self::Part, [a, b, c, d]: [Self::Item; 4]) -> Self::Part {
+        let upper = Self::merge(Self::lift(a), Self::lift(b));
+        Self::merge(part, Self::merge(upper, Self::merge(Self::lift(c), Self::lift(d))))
+    }
 
     /// See [`Loops::finish`].
     unsafe fn finish(_states: usize, _count: usize, _op: ReduceOp, _steps: usize) {}
@@ -78,23 +93,22 @@ pub(super) trait Monoid: Sized {
 #[inline(always)]
 unsafe fn fold_run<M: Monoid>(address: usize, len: usize) -> M::Part {
     // SAFETY: the caller's promise.
-    unsafe {
-        lanes::fold(
-            len,
-            M::start(load(address, 0)),
-            #[inline(always)]
-            |index| M::lift(load(address, index)),
-            M::merge,
-        )
+    let item = |index| unsafe { load(address, index) };
+    let mut part = M::start(item(0));
+    for index in 0..len {
+        part = M::merge(part, M::lift(item(index)));
     }
+    part
 }
 
-struct FloatSum<T, const SQUARES: bool>(PhantomData<T>);
+/// Of the items if `POWER` is 0, and else of their magnitudes to that power.
+struct FloatSum<T, const POWER: u8>(PhantomData<T>);
 
-impl<T: Float, const SQUARES: bool> Monoid for FloatSum<T, SQUARES> {
+impl<T: Wide, const POWER: u8> Monoid for FloatSum<T, POWER> {
     type Item = T;
     type Part = T;
     type State = T;
+    const ALONG: unsafe fn(usize, Block) = floats::sums::<T, POWER>;
 
     #[inline(always)]
     fn start(_: T) -> T {
@@ -102,7 +116,11 @@ impl<T: Float, const SQUARES: bool> Monoid for FloatSum<T, SQUARES> {
     }
     #[inline(always)]
     fn lift(item: T) -> T {
-        if SQUARES { item * item } else { item }
+        match POWER {
+            0 => item,
+            1 => item.magnitude(),
+            _ => item * item,
+        }
     }
     #[inline(always)]
     fn merge<S: Number>(earlier: S, later: S) -> S {
@@ -110,12 +128,12 @@ impl<T: Float, const SQUARES: bool> Monoid for FloatSum<T, SQUARES> {
     }
 
     unsafe fn finish(states: usize, count: usize, op: ReduceOp, steps: usize) {
-        if op != ReduceOp::Sum {
+        if POWER == 2 || op == ReduceOp::Mean {
             for index in 0..count {
                 // SAFETY: the caller's promise.
                 unsafe {
                     let sum = load::<T>(states, index);
-                    store(states, index, if SQUARES { sum.sqrt() } else { sum / T::of(steps as f64) });
+                    store(states, index, if POWER == 2 { sum.sqrt() } else { sum / T::of(steps as f64) });
                 }
             }
         }
@@ -135,10 +153,6 @@ where
     #[inline(always)]
     fn start(_: T) -> Part {
         Part::ZERO
-    }
-    #[inline(always)]
-    fn lift(item: T) -> Part {
-        item.into()
     }
     #[inline(always)]
     fn merge<S: Number>(earlier: S, later: S) -> S {
@@ -184,24 +198,63 @@ impl Monoid for Trues {
     }
 }
 
-struct Product<T>(PhantomData<T>);
+struct IntegerProduct;
 
-impl<T: Number> Monoid for Product<T> {
+impl Monoid for IntegerProduct {
+    type Item = i64;
+    type Part = i64;
+    type State = i64;
+
+    #[inline(always)]
+    fn start(_: i64) -> i64 {
+        1
+    }
+    #[inline(always)]
+    fn merge<S: Number>(earlier: S, later: S) -> S {
+        earlier.times(later)
+    }
+}
+
+struct FloatProduct<T>(PhantomData<T>);
+
+impl<T: Wide> Monoid for FloatProduct<T> {
     type Item = T;
     type Part = T;
     type State = T;
+    const ALONG: unsafe fn(usize, Block) = floats::products::<T>;
 
     #[inline(always)]
     fn start(_: T) -> T {
         T::ONE
     }
     #[inline(always)]
-    fn lift(item: T) -> T {
-        item
+    fn merge<S: Number>(earlier: S, later: S) -> S {
+        earlier.times(later)
+    }
+}
+
+struct FloatExtreme<T, const GREATEST: bool>(PhantomData<T>);
+
+impl<T: Wide, const GREATEST: bool> Monoid for FloatExtreme<T, GREATEST> {
+    type Item = T;
+    type Part = T;
+    type State = T;
+    const ALONG: unsafe fn(usize, Block) = floats::extremes::<T, GREATEST>;
+
+    #[inline(always)]
+    fn start(any: T) -> T {
+        any
     }
     #[inline(always)]
     fn merge<S: Number>(earlier: S, later: S) -> S {
-        earlier.times(later)
+        Extreme::<T, GREATEST>::merge(earlier, later)
+    }
+    #[inline(always)]
+    fn merge_four(part: T, [a, b, c, d]: [T; 4]) -> T {
+        // One instruction, which keeps NaN only on its right.
+        let better = |a: T, b: T| if if GREATEST { a > b } else { a < b } { a } else { b };
+        let best = better(better(better(a, b), better(c, d)), part);
+        if (a.is_nan() | b.is_nan()) | (c.is_nan() | d.is_nan()) { T::of(f64::NAN) } else { best }
     }
 }
 
@@ -215,10 +268,6 @@ impl<T: Number, const GREATEST: bool> Monoid for Extreme<T, GREATEST> {
     #[inline(always)]
     fn start(any: T) -> T {
         any
-    }
-    #[inline(always)]
-    fn lift(item: T) -> T {
-        item
     }
     #[inline(always)]
     fn merge<S: Number>(earlier: S, later: S) -> S {
@@ -267,7 +316,7 @@ fn table<M: Monoid>() -> &'static Loops {
             item: M::ITEM,
             state_size: size_of::<M::State>(),
             result: M::State::DTYPE,
-            along: along::<M>,
+            along: M::ALONG,
             down: down::<M>,
             merge: merge::<M>,
             finish: M::finish,
@@ -306,9 +355,8 @@ unsafe fn down<M: Monoid>(states: usize, block: Block) {
                     let [a, b, c, d] =
                         [block.row(row), block.row(row + 1), block.row(row + 2), block.row(row + 3)];
                     for column in 0..block.columns {
-                        let upper = M::merge(M::lift(load(a, column)), M::lift(load(b, column)));
-                        let lower = M::merge(M::lift(load(c, column)), M::lift(load(d, column)));
-                        store(parts, column, M::merge(load(parts, column), M::merge(upper, lower)));
+                        let items = [load(a, column), load(b, column), load(c, column), load(d, column)];
+                        store(parts, column, M::merge_four(load(parts, column), items));
                     }
                     row += 4;
                 }

@@ -3,9 +3,10 @@
 use super::super::isa::vectorized;
 use super::super::number::{Number, load, store};
 use super::super::scratch::Buffer;
+use super::super::vector::{Lanes, Wide, inlined, with_lanes};
 use super::super::walk::pieces;
 use super::monoid::{Extreme, Monoid};
-use super::{Block, Loops, STATE_BYTES};
+use super::{Block, Loops, STATE_BYTES, floats};
 use crate::backend::kernel::ReduceOp;
 use crate::base::DType;
 
@@ -16,23 +17,25 @@ pub(super) fn loops(op: ReduceOp, compute: DType) -> &'static Loops {
 
 fn of_dtype<const GREATEST: bool>(dtype: DType) -> &'static Loops {
     match dtype {
-        DType::Bool | DType::U8 => &const { table::<u8, u8, GREATEST>() },
-        DType::I8 => &const { table::<i8, u8, GREATEST>() },
-        DType::I16 => &const { table::<i16, i16, GREATEST>() },
-        DType::I32 => &const { table::<i32, i32, GREATEST>() },
-        DType::I64 => &const { table::<i64, i64, GREATEST>() },
-        DType::F32 => &const { table::<f32, i32, GREATEST>() },
-        _ => &const { table::<f64, i64, GREATEST>() },
+        DType::Bool | DType::U8 => &const { table::<u8, u8, GREATEST>(along_integers::<u8, GREATEST>) },
+        DType::I8 => &const { table::<i8, u8, GREATEST>(along_integers::<i8, GREATEST>) },
+        DType::I16 => &const { table::<i16, i16, GREATEST>(along_integers::<i16, GREATEST>) },
+        DType::I32 => &const { table::<i32, i32, GREATEST>(along_integers::<i32, GREATEST>) },
+        DType::I64 => &const { table::<i64, i64, GREATEST>(along_integers::<i64, GREATEST>) },
+        DType::F32 => &const { table::<f32, i32, GREATEST>(along_floats::<f32, GREATEST>) },
+        _ => &const { table::<f64, i64, GREATEST>(along_floats::<f64, GREATEST>) },
     }
 }
 
 /// `Row` is an integer as wide as `T`, so that one vector mask serves both.
-const fn table<T: Number, Row: Number + Into<i64>, const GREATEST: bool>() -> Loops {
+const fn table<T: Number, Row: Number + Into<i64>, const GREATEST: bool>(
+    along: unsafe fn(usize, Block),
+) -> Loops {
     Loops {
         item: T::DTYPE,
         state_size: size_of::<Best<T>>(),
         result: DType::I64,
-        along: along::<T, GREATEST>,
+        along,
         down: down::<T, Row, GREATEST>,
         merge: merge::<T, GREATEST>,
         finish,
@@ -54,54 +57,87 @@ fn beats<T: Number, const GREATEST: bool>(later: T, best: T) -> bool {
     !is_no_better & !best.is_nan()
 }
 
-/// The first of the `len` items at `address` that is `value`, which one of them is.
+/// The first of the `len` integers at `address` that is `value`, which one of them is.
 #[inline(always)]
 unsafe fn find<T: Number>(address: usize, len: usize, value: T) -> usize {
-    let group = 64 / size_of::<T>();
+    // SAFETY: the caller's promise.
+    let is_at = |index: usize| unsafe { load::<T>(address, index) == value };
+    let (group, mut start) = ((128 / size_of::<T>()).min(64), 0);
+    while len - start > group {
+        let mut is_here = false;
+        for step in 0..group {
+            is_here |= is_at(start + step);
+        }
+        if is_here {
+            break;
+        }
+        start += group;
+    }
+    (start..len).find(|&index| is_at(index)).unwrap_or(0)
+}
+
+unsafe fn along_integers<T: Number, const GREATEST: bool>(states: usize, block: Block) {
+    // SAFETY: the caller's promise.
+    vectorized(inlined!(move || unsafe {
+        let extreme = inlined!(|address, len| Extreme::<T, GREATEST>::fold(address, len));
+        along::<T, GREATEST>(
+            states,
+            block,
+            extreme,
+            inlined!(|address, len, value| find(address, len, value)),
+        )
+    }))
+}
+
+unsafe fn along_floats<T: Wide, const GREATEST: bool>(states: usize, block: Block) {
+    // SAFETY: the caller's promise.
+    unsafe { with_lanes!(along_lanes::<T, GREATEST>(states, block)) }
+}
+
+#[inline(always)]
+unsafe fn along_lanes<V: Lanes, const GREATEST: bool>(states: usize, block: Block) {
     // SAFETY: the caller's promise.
     unsafe {
-        let mut start = 0;
-        while len - start > group {
-            let mut is_here = false;
-            for index in start..start + group {
-                let item = load::<T>(address, index);
-                is_here |= (item == value) | item.is_nan();
-            }
-            if is_here {
-                break;
-            }
-            start += group;
-        }
-        (start..len)
-            .find(|&index| load::<T>(address, index) == value || load::<T>(address, index).is_nan())
-            .unwrap_or(0)
+        let extreme = inlined!(|address, len| floats::extreme::<V, GREATEST>(address, len));
+        let find = inlined!(|address, len, value| floats::find::<V, GREATEST>(address, len, value));
+        along::<V::Item, GREATEST>(states, block, extreme, find)
     }
 }
 
-unsafe fn along<T: Number, const GREATEST: bool>(states: usize, block: Block) {
-    vectorized(
-        #[inline(always)]
-        move || {
-            for row in 0..block.rows {
-                let address = block.row(row);
-                // SAFETY: the caller's promise.
-                unsafe {
-                    // Only the piece that holds the extreme is read twice.
-                    let piece = 4096 / size_of::<T>();
-                    let (mut value, mut holder) = (load::<T>(address, 0), 0);
-                    for (start, len) in pieces(block.columns, piece) {
-                        let extreme = Extreme::<T, GREATEST>::fold(address + start * size_of::<T>(), len);
-                        if beats::<T, GREATEST>(extreme, value) {
-                            (value, holder) = (extreme, start);
-                        }
-                    }
-                    let within =
-                        find(address + holder * size_of::<T>(), piece.min(block.columns - holder), value);
-                    store(states, row, Best { position: (block.first + holder + within) as i64, value });
+/// Finds the piece of each row that holds its extreme, and then searches only that piece.
+#[inline(always)]
+unsafe fn along<T: Number, const GREATEST: bool>(
+    states: usize,
+    block: Block,
+    extreme: impl Fn(usize, usize) -> T,
+    find: impl Fn(usize, usize, T) -> usize,
+) {
+    let (size, piece) = (size_of::<T>(), 4096 / size_of::<T>());
+    // Rows take each step in turn, so that one need not wait for its extreme while it is still in the cache.
+    for (first, rows) in pieces(block.rows, (2 * piece / block.columns).max(1)) {
+        // SAFETY: the caller's promise.
+        unsafe {
+            for row in first..first + rows {
+                let mut best = Best { position: 0, value: load::<T>(block.row(row), 0) };
+                for (start, len) in pieces(block.columns, piece) {
+                    let found =
+                        Best { position: start as i64, value: extreme(block.row(row) + start * size, len) };
+                    best = std::hint::select_unpredictable(
+                        beats::<T, GREATEST>(found.value, best.value),
+                        found,
+                        best,
+                    );
                 }
+                store(states, row, best);
             }
-        },
-    )
+            for row in first..first + rows {
+                let Best { position, value } = load::<Best<T>>(states, row);
+                let start = position as usize;
+                let within = find(block.row(row) + start * size, piece.min(block.columns - start), value);
+                store(states, row, Best { position: (block.first + start + within) as i64, value });
+            }
+        }
+    }
 }
 
 unsafe fn down<T: Number, Row: Number + Into<i64>, const GREATEST: bool>(states: usize, block: Block) {

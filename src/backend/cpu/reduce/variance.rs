@@ -1,9 +1,9 @@
 //! Variance, in `f64`: deviations from a value near the mean within a leaf, and Chan's formula between leaves.
 
 use super::super::isa::vectorized;
-use super::super::lanes;
 use super::super::number::{Float, load, store};
 use super::super::scratch::Buffer;
+use super::super::vector::{Lanes, inlined, with_lanes};
 use super::{Block, Loops, STATE_BYTES};
 use crate::backend::kernel::ReduceOp;
 use crate::base::DType;
@@ -52,27 +52,37 @@ const fn passes<T>() -> usize {
 }
 
 unsafe fn along<T: Float>(states: usize, block: Block) {
-    vectorized(
-        #[inline(always)]
-        move || {
-            for row in 0..block.rows {
-                let (address, len) = (block.row(row), block.columns);
-                // SAFETY: the caller's promise.
-                unsafe {
-                    let (mut origin, mut sum) = (load::<T>(address, 0).to_f64(), 0.0);
-                    for _ in 0..passes::<T>() {
-                        origin += sum / len as f64;
-                        sum = lanes::sum(len, |index| load::<T>(address, index).to_f64() - origin);
-                    }
-                    let squares = lanes::sum(len, |index| {
-                        let deviation = load::<T>(address, index).to_f64() - origin;
-                        deviation * deviation
-                    });
-                    store(states, row, Moments::about(origin, len, sum, squares));
-                }
+    // SAFETY: the caller's promise.
+    unsafe { with_lanes!(along_in::<f64, T>(states, block)) }
+}
+
+#[inline(always)]
+unsafe fn along_in<V: Lanes<Item = f64>, T: Float>(states: usize, block: Block) {
+    let len = block.columns;
+    for row in 0..block.rows {
+        let address = block.row(row);
+        // SAFETY: the caller's promise.
+        unsafe {
+            let deviations = inlined!(|origin: f64, index: usize, part| {
+                let items = match size_of::<T>() {
+                    4 => V::load_singles(address + 4 * index, V::mask(part)),
+                    _ => V::read(address, index, part),
+                };
+                items.minus(V::splat(origin)).filled(part, V::splat(0.0))
+            });
+            let mut origin = load::<T>(address, 0).to_f64();
+            if passes::<T>() > 1 {
+                origin += V::total(len, inlined!(|index, part| deviations(origin, index, part))) / len as f64;
             }
-        },
-    )
+            let term = inlined!(|index, part| {
+                let deviations = deviations(origin, index, part);
+                (deviations, deviations.times(deviations))
+            });
+            let merge = inlined!(|a: (V, V), b: (V, V)| (a.0.plus(b.0), a.1.plus(b.1)));
+            let (sum, squares) = V::fold(len, (V::splat(0.0), V::splat(0.0)), term, merge);
+            store(states, row, Moments::about(origin, len, sum.sum(), squares.sum()));
+        }
+    }
 }
 
 unsafe fn down<T: Float>(states: usize, block: Block) {

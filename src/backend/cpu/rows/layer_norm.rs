@@ -1,35 +1,56 @@
 //! Layer normalisation.
 
-use super::super::isa::vectorized;
-use super::super::lanes::long_sum;
-use super::super::number::{Float, load, store};
-use super::Tile;
+use super::super::number::{Float, Number, load};
+use super::super::vector::{Lanes, Wide, inlined, with_lanes};
+use super::{BATCH, Tile};
 use crate::backend::kernel::RowOp;
 
-pub(super) unsafe fn along<T: Float>(tile: &Tile) {
-    let Tile { op: RowOp::LayerNorm { eps }, planes, rows, length } = *tile else { return };
-    vectorized(
-        #[inline(always)]
-        move || {
-            for row in 0..rows {
-                let [to, from, weights, biases] = planes.map(|plane| plane.row(row));
-                // SAFETY: the caller's promise.
-                unsafe {
-                    // Measured from one of its elements, a constant row has exactly that mean.
-                    let origin = load::<T>(from, 0);
-                    let offset = long_sum(length, |index| load::<T>(from, index) - origin) / length as f64;
-                    let mean = origin + T::of(offset);
-                    let squares = long_sum(length, |index| {
-                        let deviation = load::<T>(from, index) - mean;
-                        deviation * deviation
-                    });
-                    let scale = T::ONE / T::of(squares / length as f64 + eps).sqrt();
-                    for index in 0..length {
-                        let normalised = (load::<T>(from, index) - mean) * scale;
-                        store(to, index, normalised * load(weights, index) + load(biases, index));
-                    }
-                }
+pub(super) unsafe fn along<T: Wide>(tile: &Tile) {
+    // SAFETY: the caller's promise.
+    unsafe { with_lanes!(along_in::<T>(tile)) }
+}
+
+#[inline(always)]
+unsafe fn along_in<V: Lanes>(tile: &Tile) {
+    let Tile { op: RowOp::LayerNorm { eps }, planes: [out, input, weight, bias], length, .. } = *tile else {
+        return;
+    };
+    let share = 1.0 / length as f64;
+    let (mut means, mut scales) = ([V::Item::ZERO; BATCH], [V::Item::ZERO; BATCH]);
+    for rows in tile.batches() {
+        // SAFETY: the caller's promise.
+        unsafe {
+            for row in rows.clone() {
+                // Measured from one of its elements, a constant row has exactly that mean.
+                let (from, origin) = (input.row(row), load::<V::Item>(input.row(row), 0));
+                let sum = V::total(
+                    length,
+                    inlined!(|index, part| V::read(from, index, part).minus(V::splat(origin))),
+                );
+                means[row % BATCH] = origin + Float::of(sum * share);
             }
-        },
-    )
+            for row in rows.clone() {
+                let (from, mean) = (input.row(row), V::splat(means[row % BATCH]));
+                let square = inlined!(|index, part| {
+                    let deviation = V::read(from, index, part).minus(mean);
+                    deviation.times(deviation)
+                });
+                scales[row % BATCH] =
+                    V::Item::ONE / V::Item::of(V::total(length, square) * share + eps).sqrt();
+            }
+            for row in rows {
+                let [to, from, weights, biases] =
+                    [out.row(row), input.row(row), weight.row(row), bias.row(row)];
+                let (mean, scale) = (V::splat(means[row % BATCH]), V::splat(scales[row % BATCH]));
+                V::each(
+                    length,
+                    inlined!(|index, part| {
+                        let normalised = V::read(from, index, part).minus(mean).times(scale);
+                        let scaled = normalised.times(V::read(weights, index, part));
+                        scaled.plus(V::read(biases, index, part)).write(to, index, part);
+                    }),
+                );
+            }
+        }
+    }
 }

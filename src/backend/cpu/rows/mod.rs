@@ -7,10 +7,12 @@ mod cumsum;
 mod layer_norm;
 mod softmax;
 
+use std::ops::Range;
+
 use super::plane::{Plane, transfer};
 use super::pool::{Stop, num_threads, split};
 use super::scratch::Scratch;
-use super::walk::{Axis, Nest};
+use super::walk::{Axis, Nest, pieces};
 use crate::backend::kernel::{RowOp, Rows};
 use crate::base::{DType, Result};
 
@@ -29,13 +31,24 @@ struct Tile {
     length: usize,
 }
 
+/// The most rows that take each step of a loop in turn, so that none waits for its own last result.
+const BATCH: usize = 16;
+
+impl Tile {
+    /// The rows, as many at a time as stay in the first cache.
+    #[inline(always)]
+    fn batches(&self) -> impl Iterator<Item = Range<usize>> {
+        pieces(self.rows, (2048 / self.length).clamp(1, BATCH)).map(|(first, count)| first..first + count)
+    }
+}
+
 /// Its caller promises that the tile's memory is valid.
 type Loop = unsafe fn(&Tile);
 
 /// The loop along rows, and the one across them.
 fn loops(op: RowOp, dtype: DType) -> (Loop, Option<Loop>) {
     match (op, dtype) {
-        (RowOp::CumSum, DType::F32) => (cumsum::along::<f32>, Some(cumsum::across::<f32>)),
+        (RowOp::CumSum, DType::F32) => (cumsum::along_singles, Some(cumsum::across::<f32>)),
         (RowOp::CumSum, DType::F64) => (cumsum::along::<f64>, Some(cumsum::across::<f64>)),
         (RowOp::CumSum, _) => (cumsum::along::<i64>, Some(cumsum::across::<i64>)),
         (RowOp::LayerNorm { .. }, DType::F32) => (layer_norm::along::<f32>, None),
@@ -59,7 +72,7 @@ pub unsafe fn run(rows: &Rows) -> Result<()> {
 
     // The fifth address counts rows.
     let mut tiles = Nest::<5>::of(rows.nest);
-    let is_short = length < 32 && op != RowOp::CumSum;
+    let is_short = length < if op == RowOp::CumSum { 4 } else { 12 };
     let abreast = (0..tiles.axes.len())
         .filter(|&dim| tiles.axes[dim].size >= 8)
         .min_by_key(|&dim| tiles.axes[dim].strides[0])
@@ -79,15 +92,16 @@ pub unsafe fn run(rows: &Rows) -> Result<()> {
     let row_bytes = length.saturating_mul(size);
     let height = match (is_across, is_staged.contains(&true)) {
         _ if axis.size.saturating_mul(row_bytes) <= STAGED_TILE_BYTES => axis.size,
-        (true, true) => (STAGED_TILE_BYTES / row_bytes / 16 * 16).max(64),
+        (true, true) => (STAGED_TILE_BYTES / row_bytes / 16 * 16).max(128),
         (true, false) => {
             let shares = num_threads().div_ceil(tiles.count() / axis.size);
             (TILE_BYTES / row_bytes).max(axis.size.div_ceil(shares)).next_multiple_of(32)
         }
         (false, true) if axis.strides[1] < rows.steps[1] as isize => {
-            (4 * TILE_BYTES / row_bytes).clamp(1, 32)
+            (8 * TILE_BYTES / row_bytes).clamp(1, 32).min(axis.size.div_ceil(num_threads()))
         }
-        (false, _) => STAGED_TILE_BYTES / row_bytes,
+        (false, true) => STAGED_TILE_BYTES / row_bytes,
+        (false, false) => (4 * STAGED_TILE_BYTES / row_bytes).max(4).min(axis.size.div_ceil(num_threads())),
     };
     let height = height.clamp(1, MAX_ABREAST).min(axis.size);
     let strides = axis.strides.map(|stride| stride.wrapping_mul(height as isize));

@@ -1,11 +1,12 @@
 //! Softmax and its logarithm.
 
 use super::super::isa::vectorized;
-use super::super::lanes;
-use super::super::math::{Real, exp, log};
-use super::super::number::{load, store};
+
+use super::super::math::{Real, exp, log, rounder};
+use super::super::number::{Float, Number, load, store};
 use super::super::scratch::Buffer;
-use super::{MAX_ABREAST, Tile};
+use super::super::vector::{Lanes, Wide, inlined, with_lanes};
+use super::{BATCH, MAX_ABREAST, Tile};
 use crate::backend::kernel::RowOp;
 
 /// The greater one. A NaN that this overlooks spoils the sum, and so the whole row.
@@ -14,35 +15,72 @@ fn higher<T: Real>(a: T, b: T) -> T {
     if a > b { a } else { b }
 }
 
-pub(super) unsafe fn along<T: Real>(tile: &Tile) {
-    let Tile { op, planes: [out, input, ..], rows, length } = *tile;
-    vectorized(
-        #[inline(always)]
-        move || {
-            for row in 0..rows {
-                let (to, from) = (out.row(row), input.row(row));
-                // SAFETY: the caller's promise.
-                unsafe {
-                    let peak = lanes::fold(length, -T::INFINITY, |index| load(from, index), higher);
-                    for index in 0..length {
-                        store(to, index, exp(load::<T>(from, index) - peak));
-                    }
-                    let sum = T::of(lanes::long_sum(length, |index| load::<T>(to, index)));
-                    if op == RowOp::LogSoftmax {
-                        let shift = log(sum);
-                        for index in 0..length {
-                            store(to, index, load::<T>(from, index) - peak - shift);
-                        }
-                    } else {
-                        let scale = T::ONE / sum;
-                        for index in 0..length {
-                            store(to, index, load::<T>(to, index) * scale);
-                        }
-                    }
+/// [`exp`] of numbers that are not positive, which spares it its care for overflow.
+#[inline(always)]
+unsafe fn decay<V: Lanes>(x: V) -> V {
+    // The power of two is built too large by this exponent, so that one product reaches the subnormals.
+    const LIFT: u32 = 64;
+    let (least, coefficients) = (V::Item::EXP_RANGE[0], V::Item::EXP);
+    // SAFETY: the caller's promise.
+    unsafe {
+        let rounder = V::splat(rounder::<V::Item>() + Float::of((V::Item::BIAS + LIFT).into()));
+        let held = V::splat(least).higher(x);
+        let rounded = held.times_plus(V::of(std::f64::consts::LOG2_E), rounder);
+        let n = rounded.minus(rounder);
+        let r =
+            n.times_plus(V::splat(-V::Item::LN_2_REST), n.times_plus(V::of(-std::f64::consts::LN_2), held));
+        let mut series = V::splat(coefficients[coefficients.len() - 1]);
+        for index in 1..coefficients.len() {
+            series = series.times_plus(r, V::splat(coefficients[coefficients.len() - 1 - index]));
+        }
+        let lifted = series.times_plus(r, V::of(1.0)).times_plus(r, V::of(1.0)).times(rounded.power_of_two());
+        // Arithmetic that underflows is slow on some processors, and masked softmaxes are full of it.
+        lifted.times(V::select(x.less(V::splat(least)), V::of(0.0), V::of(1.0 / (1u128 << LIFT) as f64)))
+    }
+}
+
+pub(super) unsafe fn along<T: Wide>(tile: &Tile) {
+    // SAFETY: the caller's promise.
+    unsafe { with_lanes!(along_in::<T>(tile)) }
+}
+
+#[inline(always)]
+unsafe fn along_in<V: Lanes>(tile: &Tile) {
+    let Tile { op, planes: [out, input, ..], length, .. } = *tile;
+    let (mut peaks, mut sums) = ([V::Item::ZERO; BATCH], [V::Item::ONE; BATCH]);
+    for rows in tile.batches() {
+        // SAFETY: the caller's promise.
+        unsafe {
+            for row in rows.clone() {
+                let (lowest, higher) = (V::of(f64::NEG_INFINITY), inlined!(|a: V, b| a.higher(b)));
+                let term = inlined!(|index, part| V::read(input.row(row), index, part).filled(part, lowest));
+                peaks[row % BATCH] = V::fold(length, lowest, term, higher).merged(higher);
+            }
+            for row in rows.clone() {
+                let (to, from, peak) = (out.row(row), input.row(row), V::splat(peaks[row % BATCH]));
+                let term = inlined!(|index, part| {
+                    let powers = decay(V::read(from, index, part).minus(peak).filled(part, V::of(0.0)));
+                    powers.write(to, index, part);
+                    powers
+                });
+                sums[row % BATCH] = Float::of(V::total(length, term));
+            }
+            for row in rows {
+                let (to, from, sum) = (out.row(row), input.row(row), sums[row % BATCH]);
+                if op == RowOp::LogSoftmax {
+                    let (peak, shift) = (V::splat(peaks[row % BATCH]), V::splat(log(sum)));
+                    let shifted = inlined!(|index, part| V::read(from, index, part).minus(peak).minus(shift));
+                    V::each(length, inlined!(|index, part| shifted(index, part).write(to, index, part)));
+                } else {
+                    let scale = V::splat(V::Item::ONE / sum);
+                    V::each(
+                        length,
+                        inlined!(|index, part| V::read(to, index, part).times(scale).write(to, index, part)),
+                    );
                 }
             }
-        },
-    )
+        }
+    }
 }
 
 pub(super) unsafe fn across<T: Real>(tile: &Tile) {

@@ -29,7 +29,11 @@ pub type Source<'a> = &'a (dyn Fn(usize, usize, &mut Chunk) -> usize + Sync);
 ///
 /// The source has them.
 #[inline(always)]
-pub unsafe fn scan<K>(source: Source, range: Range<usize>, mut visit: impl FnMut(&[Entry<K>])) -> Result<()> {
+pub unsafe fn scan<K: Key>(
+    source: Source,
+    range: Range<usize>,
+    mut visit: impl FnMut(&[Entry<K>]),
+) -> Result<()> {
     let mut room = Chunk::new();
     for (start, len) in pieces(range.len(), CHUNK) {
         if start > 0 {
@@ -43,9 +47,9 @@ pub unsafe fn scan<K>(source: Source, range: Range<usize>, mut visit: impl FnMut
 
 #[inline(always)]
 fn bounds<K: Key>(entries: &[Entry<K>]) -> [K; 2] {
-    let (mut least, mut greatest) = (entries[0].key, entries[0].key);
+    let (mut least, mut greatest) = (entries[0].key(), entries[0].key());
     for entry in entries {
-        (least, greatest) = (least.min(entry.key), greatest.max(entry.key));
+        (least, greatest) = (least.min(entry.key()), greatest.max(entry.key()));
     }
     [least, greatest]
 }
@@ -74,7 +78,8 @@ pub unsafe fn sort<K: Key>(from: usize, to: usize, len: usize) -> Result<()> {
         for (index, entry) in entries.iter().enumerate() {
             let mut rank = 0;
             for (at, other) in entries.iter().enumerate().take(6) {
-                rank += usize::from((other.key < entry.key) | (other.key == entry.key) & (at < index));
+                rank +=
+                    usize::from((other.key() < entry.key()) | (other.key() == entry.key()) & (at < index));
             }
             store(to, rank, *entry);
         }
@@ -111,7 +116,7 @@ unsafe fn sort_few<K: Key>(from: usize, to: usize, len: usize) -> Result<()> {
     let (words, index_bits) = (words.address(), (len - 1).ilog2() + 1);
     // SAFETY: the caller's promise, and the buffer has room for the words and their padding.
     unsafe {
-        let first_fault = vectorized(
+        let is_rough = vectorized(
             #[inline(always)]
             move || {
                 let entries = slice::<Entry<K>>(from, len);
@@ -119,7 +124,7 @@ unsafe fn sort_few<K: Key>(from: usize, to: usize, len: usize) -> Result<()> {
                 let dropped = excess(bounds, 32 - index_bits);
                 store(words + 4 * len, 0, [u32::MAX; network::PADDING]);
                 for (index, entry) in entries.iter().enumerate() {
-                    let leading = ((entry.key - bounds[0]) >> dropped).into() as u32;
+                    let leading = ((entry.key() - bounds[0]) >> dropped).into() as u32;
                     store(words, index, leading << index_bits | index as u32);
                 }
                 network::sort(words, len);
@@ -127,47 +132,46 @@ unsafe fn sort_few<K: Key>(from: usize, to: usize, len: usize) -> Result<()> {
                     let index = load::<u32>(words, rank) & ((1 << index_bits) - 1);
                     store::<Entry<K>>(to, rank, load(from, index as usize));
                 }
-                if dropped == 0 { None } else { next_fault::<K>(to, 1..len) }
+                dropped > 0
             },
         );
-        let mut fault = first_fault;
-        while let Some(rank) = fault {
+        let mut checked = if is_rough { 1 } else { len };
+        while let Some(rank) = vectorized(
+            #[inline(always)]
+            move || next_tie(words, index_bits, checked..len),
+        ) {
             let is_tied =
                 |other: usize| (load::<u32>(words, other) ^ load::<u32>(words, rank)) >> index_bits == 0;
-            let start = (0..rank).rfind(|&other| !is_tied(other)).map_or(0, |other| other + 1);
-            let end = (rank..len).find(|&other| !is_tied(other)).unwrap_or(len);
-            if end - start == 2 {
-                (to as *mut Entry<K>).add(start).swap((to as *mut Entry<K>).add(rank));
-            } else {
-                sort_part::<K>(to, from, start..end)?;
+            checked = (rank + 1..len).find(|&other| !is_tied(other)).unwrap_or(len);
+            let tied =
+                std::slice::from_raw_parts_mut((to as *mut Entry<K>).add(rank - 1), checked + 1 - rank);
+            if let [a, b] = tied {
+                (*a, *b) = std::hint::select_unpredictable(b.key() < a.key(), (*b, *a), (*a, *b));
+            } else if !tied.is_sorted_by_key(|entry| entry.key()) {
+                sort_part::<K>(to, from, rank - 1..checked)?;
             }
-            fault = vectorized(
-                #[inline(always)]
-                move || next_fault::<K>(to, end..len),
-            );
         }
     }
     Ok(())
 }
 
-/// The first of `ranks`, which start at 1 or later, whose key is less than the one before it.
+/// The first of `ranks`, which start at 1 or later, whose word differs from the one before it only in its index.
 #[inline(always)]
-unsafe fn next_fault<K: Key>(entries: usize, mut ranks: Range<usize>) -> Option<usize> {
-    // SAFETY: the caller's promise.
-    let is_fault = |rank: usize| unsafe {
-        load::<Entry<K>>(entries, rank).key < load::<Entry<K>>(entries, rank - 1).key
-    };
-    while ranks.len() >= 32 {
-        let mut faults = 0u32;
+unsafe fn next_tie(words: usize, index_bits: u32, mut ranks: Range<usize>) -> Option<usize> {
+    // SAFETY: the caller's promise, and the words are padded.
+    let is_tie =
+        |rank: usize| unsafe { (load::<u32>(words, rank) ^ load::<u32>(words, rank - 1)) >> index_bits == 0 };
+    while !ranks.is_empty() {
+        let mut first = u32::MAX;
         for step in 0..32 {
-            faults |= u32::from(is_fault(ranks.start + step)) << step;
+            first = first.min(if is_tie(ranks.start + step as usize) { step } else { u32::MAX });
         }
-        if faults != 0 {
-            return Some(ranks.start + faults.trailing_zeros() as usize);
+        if first != u32::MAX {
+            return Some(ranks.start + first as usize).filter(|rank| ranks.contains(rank));
         }
         ranks.start += 32;
     }
-    ranks.find(|&rank| is_fault(rank))
+    None
 }
 
 pub struct Bucket {
@@ -222,7 +226,7 @@ pub unsafe fn deal<K: Key>(source: Source, to: usize, len: usize, parts: usize) 
             (counts as *mut K).write_bytes(0, bins);
             scan::<K>(source, range, move |entries| {
                 for entry in entries {
-                    store(counts, bin(entry.key), load::<K>(counts, bin(entry.key)) + K::of(1));
+                    store(counts, bin(entry.key()), load::<K>(counts, bin(entry.key())) + K::of(1));
                 }
             })
         })?;
@@ -234,7 +238,7 @@ pub unsafe fn deal<K: Key>(source: Source, to: usize, len: usize, parts: usize) 
             let (ranks, bin) = (row(part), bin);
             scan::<K>(source, range, move |entries| {
                 for &entry in entries {
-                    let bucket = usize::from(load::<u16>(table, bin(entry.key)));
+                    let bucket = usize::from(load::<u16>(table, bin(entry.key())));
                     let rank = load::<K>(ranks, bucket);
                     store(ranks, bucket, rank + K::of(1));
                     store(to, rank.into() as usize, entry);

@@ -24,10 +24,38 @@ pub trait Key:
     + Not<Output = Self>
     + Shr<u32, Output = Self>
 {
+    /// A key and a position. Loops over one number vectorise better than those over two.
+    type Pair: Copy;
+
+    fn pair(self, position: Self) -> Self::Pair;
+    fn unpair(pair: Self::Pair) -> [Self; 2];
 }
 
-impl Key for u32 {}
-impl Key for u64 {}
+impl Key for u32 {
+    type Pair = u64;
+
+    #[inline(always)]
+    fn pair(self, position: u32) -> u64 {
+        u64::from(self) | u64::from(position) << 32
+    }
+    #[inline(always)]
+    fn unpair(pair: u64) -> [u32; 2] {
+        [pair as u32, (pair >> 32) as u32]
+    }
+}
+
+impl Key for u64 {
+    type Pair = [u64; 2];
+
+    #[inline(always)]
+    fn pair(self, position: u64) -> [u64; 2] {
+        [self, position]
+    }
+    #[inline(always)]
+    fn unpair(pair: [u64; 2]) -> [u64; 2] {
+        pair
+    }
+}
 
 macro_rules! bits {
     ($($bits:ty),+) => {$(
@@ -40,10 +68,14 @@ macro_rules! bits {
 bits!(u8, u16, u32, u64);
 
 #[derive(Clone, Copy)]
-#[repr(C)]
-pub struct Entry<K> {
-    pub position: K,
-    pub key: K,
+#[repr(transparent)]
+pub struct Entry<K: Key>(K::Pair);
+
+impl<K: Key> Entry<K> {
+    #[inline(always)]
+    pub fn key(self) -> K {
+        K::unpair(self.0)[0]
+    }
 }
 
 /// The map between one dtype's elements and their keys. The two zeros share a key, and so do all NaNs.
@@ -109,7 +141,7 @@ impl<K: Key> Coding<K> {
                         (bits ^ sign).min(limit)
                     };
                     // SAFETY: the caller's promise.
-                    unsafe { store(entries, index, Entry { position, key: key ^ flip }) };
+                    unsafe { store(entries, index, Entry::<K>((key ^ flip).pair(position))) };
                     position = K::of(position.into().wrapping_add(1));
                 }
             },
@@ -143,12 +175,12 @@ impl<K: Key> Coding<K> {
         vectorized(
             #[inline(always)]
             move || unsafe {
-                let mut is_shared = false;
+                let mut shared = K::of(0);
                 for index in 0..len {
-                    let Entry { position, key } = load::<Entry<K>>(entries, index);
+                    let [key, position] = K::unpair(load(entries, index));
                     let key = key ^ flip;
                     let bits = if size_of::<E>() > 1 && dtype.is_float() {
-                        is_shared |= (key == sign) | (key == sign + limit);
+                        shared = shared.max(K::of(((key == sign) | (key == sign + limit)).into()));
                         if key < sign { (sign - key) ^ sign } else { key ^ sign }
                     } else {
                         key ^ sign
@@ -156,7 +188,7 @@ impl<K: Key> Coding<K> {
                     store(values, index, E::of(bits.into()));
                     store::<u64>(positions, index, position.into());
                 }
-                if is_shared {
+                if shared != K::of(0) {
                     for index in 0..len {
                         store::<E>(values, index, load(row, load::<u64>(positions, index) as usize));
                     }

@@ -110,7 +110,7 @@ impl<K: Key> Row<K> {
     unsafe fn sort(&self, parts: usize) -> Result<()> {
         // SAFETY: the row is valid, and the buffers have room for it.
         unsafe {
-            if self.length > 64 && self.keep <= self.length / 16 {
+            if self.length > 128 && self.keep <= self.length / 16 {
                 self.select()
             } else if self.length > FEW * 4 / size_of::<K>() {
                 self.sort_by_buckets(parts)
@@ -202,21 +202,24 @@ impl<K: Key> Row<K> {
             let bound = *leasts.select_nth_unstable(keep - 1).1;
 
             // Fewer than `keep` groups have lesser keys, and only the first `keep` equal ones can matter.
-            let chosen = Scratch::new(keep * (length.div_ceil(groups) + 1), Self::ENTRY)?;
+            let chosen = Scratch::new(keep * (length.div_ceil(groups) + 1) + 1, Self::ENTRY)?;
             let (mut count, mut equals) = (0, 0);
             scan::<K>(source, 0..length, |entries| {
                 vectorized(
                     #[inline(always)]
                     || {
                         for entries in entries.chunks(32) {
-                            let mut reached = reaching(entries, bound, equals < keep);
-                            while reached != 0 {
-                                let entry = entries[reached.trailing_zeros() as usize];
-                                reached &= reached - 1;
-                                equals += usize::from(entry.key == bound);
-                                if entry.key < bound || equals <= keep {
+                            let mut least = !K::of(0);
+                            for entry in entries {
+                                least = least.min(entry.key());
+                            }
+                            if least < bound || least == bound && equals < keep {
+                                for &entry in entries {
+                                    equals += usize::from(entry.key() == bound);
                                     store(chosen.address(), count, entry);
-                                    count += 1;
+                                    count += usize::from(
+                                        (entry.key() < bound) | (entry.key() == bound) & (equals <= keep),
+                                    );
                                 }
                             }
                         }
@@ -236,17 +239,7 @@ impl<K: Key> Row<K> {
 fn lower<K: Key>(leasts: &mut [K], entries: &[Entry<K>]) {
     for entries in entries.chunks(leasts.len()) {
         for (least, entry) in leasts.iter_mut().zip(entries) {
-            *least = entry.key.min(*least);
+            *least = entry.key().min(*least);
         }
     }
-}
-
-/// A bit for each of up to 32 entries: whether its key is less than `bound`, or may be and is equal.
-#[inline(always)]
-fn reaching<K: Key>(entries: &[Entry<K>], bound: K, may_equal: bool) -> u32 {
-    let mut bits = 0;
-    for (at, entry) in entries.iter().enumerate() {
-        bits |= u32::from((entry.key < bound) | may_equal & (entry.key == bound)) << at;
-    }
-    bits
 }

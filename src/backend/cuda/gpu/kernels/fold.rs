@@ -125,6 +125,7 @@ pub(super) unsafe fn reduce(gpu: &Gpu, reduce: &Reduce) -> Result<()> {
         ReduceOp::Max => ("Max", 0.0, false),
         ReduceOp::ArgMin => ("ArgMin", 0.0, false),
         ReduceOp::ArgMax => ("ArgMax", 0.0, false),
+        ReduceOp::Norm1 => ("Norm1", 0.0, false),
         ReduceOp::Norm2 => ("Norm2", 0.0, false),
         ReduceOp::Variance { divisor, root } => ("Variance", divisor, root),
     };

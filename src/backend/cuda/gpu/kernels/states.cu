@@ -64,6 +64,10 @@ struct Mean : Sum {
   FN Wide result(Setting setting) const { return total / setting.number; }
 };
 
+struct Norm1 : Sum {
+  FN void take(T x, Index) { total += x < 0 ? -x : x; }
+};
+
 struct Norm2 : Sum {
   FN void take(T x, Index) { total = fma(Wide(x), Wide(x), total); }
   FN Wide result(Setting) const { return sqrt(total); }
