@@ -40,3 +40,41 @@ test("retain_grad does nothing to a view that has no node, whatever has happened
     part.retain_grad();
     assert_throws(|| part.is_leaf, "autograd");
 });
+
+test("a view of a result that was reshaped under no_grad cannot reach that result's node", || {
+    let h = ones([1, 3, 2, 1], #{ requires_grad: true }) + 1;
+    no_grad(|| h.squeeze_());
+    assert_throws(|| h.t().sum().backward(), "autograd");
+});
+
+test("a saved input may take other data only if the values are the same", || {
+    let w = tensor([1.0, 2.0], #{ requires_grad: true });
+    let loss = (w * w).sum();
+    w.data = tensor([1.0, 5.0]);
+    assert_throws(|| loss.backward(), "modified_in_place");
+    w.data = tensor([1.0, 2.0]);
+    loss.backward();
+    assert_eq(w.grad.tolist(), [2, 4]);
+});
+
+test("a saved input cannot be detached in place", || {
+    let h = ones([2], #{ requires_grad: true }) + 1;
+    let loss = h.sin().sum();
+    h.detach_();
+    assert_throws(|| loss.backward(), "autograd");
+});
+
+test("the inputs of a backward call go on retaining their gradients", || {
+    let h = ones([1], #{ requires_grad: true }) + 1;
+    (h * 2).backward(#{ inputs: [h] });
+    (h * 3).backward();
+    assert_eq(h.grad.item(), 5);
+});
+
+test("a view that cannot follow its base takes no gradient, but can lose one", || {
+    let w = ones([2, 1], #{ requires_grad: true });
+    let row = w.unbind()[0];
+    no_grad(|| w.add_(1));
+    assert_throws(|| { row.grad = ones(1); }, "autograd");
+    row.grad = ();
+});

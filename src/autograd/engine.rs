@@ -292,7 +292,7 @@ impl Deposit {
 
     fn make(self) -> Result<()> {
         match self {
-            Deposit::Set(tensor, grad) => tensor.set_grad(Some(&grad)),
+            Deposit::Set(tensor, grad) => tensor.store_grad(Some(&grad)),
             Deposit::AddTo(existing, grad) => {
                 let data = existing.snapshot()?;
                 existing.write(&data, || data.update(MapOp::Add, &grad))
@@ -323,7 +323,8 @@ impl Tensor {
         deposit(pass.retained, leaves.filter(|(leaf, _)| leaf.requires_grad()))
     }
 
-    /// As [`backward_with`](Self::backward_with), but only `inputs` get a `grad`. They need not be leaves.
+    /// As [`backward_with`](Self::backward_with), but only `inputs` get a `grad`. Those that are
+    /// no leaves retain theirs from now on.
     pub fn backward_into(
         &self,
         inputs: &[&Tensor],
@@ -337,6 +338,7 @@ impl Tensor {
         retained.retain(|(tensor, _)| !seen.contains(&tensor.id()));
         let mut leaves = Vec::new();
         for (input, grad) in inputs.into_iter().zip(gradients) {
+            input.retain_grad()?;
             if input.is_leaf()? { &mut leaves } else { &mut retained }
                 .extend(grad.map(|grad| (input.clone(), grad)));
         }

@@ -14,12 +14,13 @@ use crate::tensor::graph::{Node, Saved};
 const REMEDIES: &str = "use the out-of-place form, write to a `clone()`, or move the write after backward";
 
 impl Saved {
-    pub(super) fn new(value: Tensor, is_result: bool) -> Saved {
+    pub(super) fn new(value: Tensor, input: Option<&Tensor>) -> Saved {
         let (storage, watch) = value.peek(|data| {
             (data.storage.borrow(), Arc::new(Watch::new(data.layout.clone(), data.dtype, value.counter())))
         });
         storage.watch(&watch);
-        Saved { version: value.version(), value, watch, is_result }
+        let input = input.map(|input| (input.downgrade(), input.has_node()));
+        Saved { version: value.version(), value, watch, input }
     }
 
     /// Fails unless the value is still the one that `node` saved.
@@ -28,7 +29,7 @@ impl Saved {
             self.counted_change(node)?
         } else {
             match self.value.storage().is_intact(&self.watch)? {
-                Some(true) => return Ok(()),
+                Some(true) => return self.check_input(node),
                 Some(false) => self.hidden_change(node),
                 None => return self.value.check_usable().map_err(|error| self.cut_off(node, error)),
             }
@@ -36,8 +37,38 @@ impl Saved {
         Err(error.with_label(Site::current(), "3. backward needs the saved values"))
     }
 
+    /// PyTorch saves an input itself, and not its elements, so it sees `detach_` and `.data = ...`.
+    fn check_input(&self, node: &Node) -> Result<()> {
+        let Some((Some(input), had_node)) =
+            self.input.as_ref().map(|(input, had_node)| (input.upgrade(), *had_node))
+        else {
+            return Ok(());
+        };
+        if had_node && !input.has_node() {
+            return Err(Error::new(
+                Code::Autograd,
+                format!("an input that {} saved was detached in place", node.name),
+            )
+            .with_label(node.site, "this saved an input for backward")
+            .with_hint("`detach()` gives the same elements outside the graph, and leaves the tensor in it"));
+        }
+        let is_alike = input.dtype() == self.watch.dtype && *input.shape() == *self.watch.layout.sizes();
+        if is_alike
+            && (input.is_set_to(&self.value)
+                || input.with_bytes(|now| self.value.with_bytes(|saved| now == saved))??)
+        {
+            return Ok(());
+        }
+        Err(self
+            .error(node, "behind its version counter")
+            .strict()
+            .with_label(input.made_at(), "2. this gave the tensor other elements")
+            .with_label(Site::current(), "3. backward needs the saved values")
+            .with_hint("PyTorch would use the new elements, and give a wrong gradient; make the change after backward"))
+    }
+
     fn role(&self) -> &'static str {
-        if self.is_result { "its result" } else { "an input" }
+        if self.input.is_none() { "its result" } else { "an input" }
     }
 
     fn error(&self, node: &Node, how: &str) -> Error {

@@ -65,7 +65,7 @@ impl<'a> Tape<'a> {
     /// The tensor's present elements, which backward will check to be unchanged.
     pub fn save(&mut self, tensor: &Tensor) -> Result<Tensor> {
         let value = tensor.hidden_alias(tensor.snapshot()?);
-        self.saved.push(Saved::new(value.clone(), false));
+        self.saved.push(Saved::new(value.clone(), Some(tensor)));
         self.single_use = true;
         Ok(value)
     }
@@ -94,7 +94,7 @@ impl<'a> Tape<'a> {
         mut self,
         formula: impl Fn(&Tensor, usize) -> Result<Tensor> + Send + Sync + 'static,
     ) -> (Edges, Rule) {
-        self.saved.extend(self.result.map(|result| Saved::new(result, true)));
+        self.saved.extend(self.result.map(|result| Saved::new(result, None)));
         (
             self.inputs,
             Rule::Formula { formula: Box::new(formula), saved: self.saved, single_use: self.single_use },

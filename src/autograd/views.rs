@@ -46,12 +46,19 @@ impl Tensor {
         let sharing = Sharing::View(if recording { origin } else { ViewOrigin::NoGrad });
         let view = self.alias(kind, sharing, |data| Ok((data.dtype, relayout(&data.layout)?)))?;
         if recording && self.requires_grad() {
-            view.set_node(Node::new(
-                kind.backward,
-                smallvec![self.edge()?],
-                rule(self.layout(), view.layout())?,
-                None,
-            ));
+            let (edge, source) = (self.edge()?, self.layout());
+            // `Part` adds straight into the gradient of the edge, which must then have this tensor's sizes.
+            let reshaped = edge
+                .as_ref()
+                .filter(|edge| edge.sizes != source.sizes)
+                .map(|_| Layout::contiguous(&source.sizes));
+            let rule = match (rule(source, view.layout())?, reshaped) {
+                (Rule::Part(part), Some(source)) => {
+                    Rule::Addresses(Box::new(Geometry { source, view: *part }))
+                }
+                (rule, _) => rule,
+            };
+            view.set_node(Node::new(kind.backward, smallvec![edge], rule, None));
         }
         Ok(view)
     }

@@ -73,7 +73,8 @@ pub(crate) struct Saved {
     pub value: Tensor,
     pub version: u64,
     pub watch: Arc<Watch>,
-    pub is_result: bool,
+    /// The input that it was taken from, and whether that had a node. `None` for the operation's result.
+    pub input: Option<(WeakTensor, bool)>,
 }
 
 impl Node {

@@ -182,6 +182,11 @@ impl Tensor {
         (self.base().is_none() || seen == self.version() || !self.requires_grad()).then_some(is_leaf)
     }
 
+    /// Whether it has a node, be that up to date or not.
+    pub(crate) fn has_node(&self) -> bool {
+        self.0.state.lock().tracking.node.is_some()
+    }
+
     /// Whether backward may fill its [`grad`](Self::grad).
     pub(crate) fn keeps_grad(&self) -> bool {
         self.track(|tracking| tracking.required.is_some() || tracking.retains_grad)
@@ -194,6 +199,14 @@ impl Tensor {
 
     /// Replaces or clears the gradient. It must match in shape, dtype and device.
     pub fn set_grad(&self, grad: Option<&Tensor>) -> Result<()> {
+        if grad.is_some() {
+            // PyTorch asks the node for the gradient's dtype, which fails for a view that cannot follow its base.
+            self.node()?;
+        }
+        self.store_grad(grad)
+    }
+
+    pub(crate) fn store_grad(&self, grad: Option<&Tensor>) -> Result<()> {
         let own = self.snapshot()?;
         if let Some(grad) = grad {
             let given = grad.snapshot()?;
@@ -216,7 +229,7 @@ impl Tensor {
             fail!(Autograd, "this tensor needs no gradient, so it has none to retain"; "call `requires_grad_()` on it or on what it is computed from");
         }
         // As in PyTorch, a view that has no node yet counts as a leaf here, whatever has happened to its base.
-        if self.track(|tracking| tracking.node.is_some())
+        if self.has_node()
             && let Some(node) = self.node()?
         {
             self.track(|tracking| tracking.retains_grad = true);
