@@ -102,6 +102,14 @@ pub(crate) struct ViewKind {
     pub backward: &'static str,
 }
 
+impl ViewKind {
+    /// Whether it can give two elements one address. Most cannot, which spares them the test.
+    #[inline]
+    fn can_repeat(&self) -> bool {
+        matches!(self.name, "expand" | "unfold" | "as_strided" | "resize_" | "set_" | "data")
+    }
+}
+
 /// One call on the way from a tensor to an alias of it.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Step {
@@ -128,24 +136,40 @@ impl fmt::Display for Step {
     }
 }
 
-/// Two neighbouring dimensions that cannot merge, told by their strides.
+/// Where a layout is not contiguous: the outermost four places at which neighbouring dimensions
+/// cannot merge, each as a 16-bit hash of their strides. Zero for a contiguous layout.
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
-struct Seam(u32);
+struct Seams(u64);
 
-impl Seam {
-    fn between(outer_stride: i64, inner_stride: i64) -> Seam {
-        let mixed =
-            (outer_stride as u64).wrapping_mul(0x9e37_79b9_7f4a_7c15).wrapping_add(inner_stride as u64);
-        Seam((mixed ^ mixed >> 32) as u32)
+impl Seams {
+    /// A plain loop, since every view pays for it.
+    #[inline]
+    fn of(layout: &Layout) -> Seams {
+        let (sizes, strides) = (layout.sizes(), layout.strides());
+        let (mut seams, mut inner, mut expected) = (0, -1, 1);
+        for dim in (0..sizes.len().min(strides.len())).rev() {
+            let (size, stride) = (sizes[dim], strides[dim]);
+            if size == 0 {
+                return Seams(0);
+            } else if size > 1 {
+                if stride != expected {
+                    seams = seams << 16 | Seams::hash(stride, inner);
+                }
+                (inner, expected) = (stride, stride.wrapping_mul(size));
+            }
+        }
+        Seams(seams)
     }
 
+    /// Never zero.
     #[inline]
-    fn all(layout: &Layout) -> impl Iterator<Item = Seam> + '_ {
-        let mut outer = None;
-        layout.axes().filter(|&(size, _)| size > 1).filter_map(move |(size, stride)| {
-            let outer = outer.replace(stride).filter(|&outer| outer != size.wrapping_mul(stride))?;
-            Some(Seam::between(outer, stride))
-        })
+    fn hash(outer_stride: i64, inner_stride: i64) -> u64 {
+        const MIXER: u64 = 0x9e37_79b9_7f4a_7c15;
+        ((outer_stride as u64).wrapping_mul(MIXER) ^ inner_stride as u64).wrapping_mul(MIXER) >> 48 | 1
+    }
+
+    fn has(self, outer_stride: i64, inner_stride: i64) -> bool {
+        (0..4).any(|at| self.0 >> (16 * at) & 0xffff == Seams::hash(outer_stride, inner_stride))
     }
 }
 
@@ -159,8 +183,8 @@ pub struct Lineage {
     /// The call that may have given two elements one address. None if none have one, or some always had.
     pub repeated_by: Option<Step>,
     latest: [Option<Step>; KEPT_STEPS],
-    /// For each of `latest`, the innermost seams that it brought about.
-    seams: [[Seam; 2]; KEPT_STEPS],
+    /// Those of the layout that each of `latest` was called on.
+    seams: [Seams; KEPT_STEPS],
     depth: usize,
 }
 
@@ -172,30 +196,26 @@ impl Lineage {
     /// Adds the call that turned the layout `from` into `to`.
     #[inline]
     pub(crate) fn push(&mut self, step: Step, from: &Layout, to: &Layout) {
-        let at = self.depth % self.latest.len();
-        (self.latest[at], self.seams[at]) = (Some(step), Default::default());
+        let (at, before) = (self.depth % KEPT_STEPS, Seams::of(from));
+        (self.latest[at], self.seams[at]) = (Some(step), before);
         self.depth += 1;
-        if to.is_contiguous() {
+        if Seams::of(to) == Seams(0) {
             (self.scattered_by, self.repeated_by) = (None, None);
             return;
         }
-        let was_contiguous = self.scattered_by.is_none() && from.is_contiguous();
-        if was_contiguous {
+        if before == Seams(0) {
             self.scattered_by = Some(step);
         }
-        if self.repeated_by.is_none() && to.may_overlap() && !from.may_overlap() {
+        if step.kind.can_repeat() && to.may_overlap() && !from.may_overlap() {
             self.repeated_by = Some(step);
-        }
-        for seam in Seam::all(to).filter(|&seam| was_contiguous || Seam::all(from).all(|old| old != seam)) {
-            self.seams[at] = [seam, self.seams[at][0]];
         }
     }
 
     /// The call that kept two dimensions with these strides from merging. None if they never could.
     pub(crate) fn cause_of_seam(&self, outer_stride: i64, inner_stride: i64) -> Option<Step> {
-        let seam = Seam::between(outer_stride, inner_stride);
-        let mut kept = (self.forgotten()..self.depth).rev().map(|depth| depth % self.latest.len());
-        kept.find(|&at| self.seams[at].contains(&seam)).map_or(self.scattered_by, |at| self.latest[at])
+        let mut kept = (self.forgotten()..self.depth).rev().map(|depth| depth % KEPT_STEPS);
+        let cause = kept.find(|&at| !self.seams[at].has(outer_stride, inner_stride));
+        cause.map_or(self.scattered_by, |at| self.latest[at])
     }
 
     /// The latest calls, oldest first.
