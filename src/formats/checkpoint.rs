@@ -1,5 +1,6 @@
 //! An open file whose headers have been read and checked, and loading tensors from it.
 
+use std::collections::hash_map::Entry;
 use std::collections::{HashMap, HashSet};
 use std::path::{Path, PathBuf};
 
@@ -79,11 +80,14 @@ impl Checkpoint {
         };
         let mut loaded = HashMap::new();
         wanted.try_map(None, &mut |name, tensor: &Stored| {
-            if !loaded.contains_key(&tensor.storage) {
-                let storage = read_storage(&storages[tensor.storage], options.device, &mut advance);
-                loaded.insert(tensor.storage, storage.map_err(within(name))?);
-            }
-            view(&loaded[&tensor.storage], tensor)
+            let storage = match loaded.entry(tensor.storage) {
+                Entry::Occupied(known) => known.into_mut(),
+                Entry::Vacant(place) => {
+                    let storage = read_storage(&storages[tensor.storage], options.device, &mut advance);
+                    place.insert(storage.map_err(within(name))?)
+                }
+            };
+            view(storage, tensor)
         })
     }
 }

@@ -14,8 +14,10 @@ fn of(values: &[f64], dtype: DType) -> Tensor {
 }
 
 fn packed(tensor: &Tensor) -> Tensor {
-    let bytes = tensor.with_bytes(<[u8]>::to_vec).unwrap();
-    Tensor::from_bytes(&tensor.shape(), tensor.dtype(), |out| Ok(out.copy_from_slice(&bytes))).unwrap()
+    Tensor::from_bytes(&tensor.shape(), tensor.dtype(), |out| {
+        tensor.with_bytes(|bytes| out.copy_from_slice(bytes))
+    })
+    .unwrap()
 }
 
 #[test]

@@ -25,7 +25,7 @@ fn pytorch_views_keep_their_storages_offsets_and_strides() {
         assert_eq!(floats(tensor(&views, "strided")), [3.0, 7.0, 11.0]);
         let small = tensor(&views, "small");
         assert_eq!((floats(small), small.storage().nbytes()), (vec![40.0, 41.0], 800));
-        assert!(small.storage().is_resizable() && small.storage().data_ptr() % 64 == 0);
+        assert!(small.storage().is_resizable() && small.storage().data_ptr().is_multiple_of(64));
     }
 }
 
