@@ -19,7 +19,7 @@ replace() {
 
 instructions() {
     valgrind --tool=callgrind --callgrind-out-file=/dev/null "$work/$1" -e "
-        let a = ones(4, 4); let b = ones(4, 4); let w = ones(4, 4).requires_grad_();
+        let a = ones(4, 4); let b = ones(4, 4);
         for i in 0..$2 { $3; }" 2>&1 | awk '/Collected/ { print $NF }'
 }
 
@@ -37,8 +37,7 @@ build without
 
 echo '| Statement | Without | With | Cost |'
 echo '| --- | ---: | ---: | ---: |'
-for statement in 'a + b' 'a.add_(b)' 'a.sum()' 'a @ b' 'zeros(4, 4)' 'a.view(16)' 'a.t()' 'a[1]' 'a[1] = 0' \
-    '(w * a).sum().backward()'; do
+for statement in 'a + b' 'a.add_(b)' 'zeros(4, 4)' 'a.view(16)' 'a.t()' 'a[1]' 'a[1] = 0'; do
     awk -v code="$statement" -v off="$(per_call without "$statement")" -v on="$(per_call with "$statement")" \
         'BEGIN { printf "| `%s` | %d | %d | %.1f%% |\n", code, off, on, 100 * (on - off) / off }'
 done
