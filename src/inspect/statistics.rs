@@ -60,12 +60,11 @@ impl Statistics {
             statistics.zeros += zeros * block.weight;
             statistics.non_finite.nan += found.nan * block.weight;
             statistics.non_finite.infinite += found.infinite * block.weight;
-            let tests: [(u64, fn(f64) -> bool); 2] =
-                [(found.nan, f64::is_nan), (found.infinite, f64::is_infinite)];
-            for (offset, (_, test)) in
-                offsets.iter_mut().zip(tests).filter(|(at, (n, _))| at.is_none() && *n > 0)
-            {
-                *offset = values.iter().position(|&value| test(value)).map(block.offset_of);
+            let tests = [(found.nan, f64::is_nan as fn(f64) -> bool), (found.infinite, f64::is_infinite)];
+            for (offset, (count, test)) in offsets.iter_mut().zip(tests) {
+                if offset.is_none() && count > 0 {
+                    *offset = values.iter().position(|&value| test(value)).map(block.offset_of);
+                }
             }
             if !dtype.is_float() {
                 let mut widen =
