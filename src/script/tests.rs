@@ -53,6 +53,17 @@ fn rhais_own_entry_points_keep_the_same_rules() {
 }
 
 #[test]
+fn the_language_is_the_same_in_an_embedders_engine() {
+    let outcome = with_stack(0, || {
+        let (host, mut engine) = (Host::new(), Engine::new());
+        host.install(&mut engine);
+        let script = Source::new("language.rhai", include_str!("../../scripts/tests/language.rhai"));
+        host.run(&engine, &mut Scope::new(), script).err().map(|report| report.render(Default::default()))
+    });
+    assert_eq!(outcome.unwrap(), None);
+}
+
+#[test]
 fn a_function_called_from_rust_reports_its_own_line() {
     let (host, mut engine) = (Host::new(), Engine::new());
     host.install(&mut engine);
