@@ -52,6 +52,11 @@ pub(crate) enum Kernel<'a> {
     /// [`Locate`], added to the table's own address at that step. `out` and `table` have one dtype.
     Gather(&'a Loop),
     Scatter(Scatter<'a>),
+    /// A [`Gather`](Kernel::Gather) whose third operand is indices, which spares storing their offsets.
+    /// Only the CPU is asked for it. A bad index ends it with [`Outcome::Refused`].
+    GatherAt(&'a Loop, Indexed),
+    /// Likewise a [`Scatter`], which writes nothing if it is refused.
+    ScatterAt(Scatter<'a>, Indexed),
     Compact(Compact<'a>),
     Matmul(Matmul<'a>),
 }
@@ -62,6 +67,8 @@ pub(crate) enum Outcome {
     Done,
     /// From [`Locate`]: the first index, in loop order, that is out of range.
     BadIndex(i64),
+    /// From [`Kernel::GatherAt`] and [`Kernel::ScatterAt`]: some index is out of range.
+    Refused,
 }
 
 /// `out = op(arguments)` at every step.
@@ -287,6 +294,14 @@ pub(crate) struct Locate<'a> {
     /// and may take a bad index as 0.
     #[cfg_attr(not(feature = "cuda"), allow(dead_code))]
     pub trusted: bool,
+}
+
+/// The dimension that indices choose from, as in [`Locate`].
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Indexed {
+    pub size: i64,
+    pub stride: i64,
+    pub wrap: bool,
 }
 
 /// `table[offset] = value` or `+= value`, on operands `[table, values, offsets]`, as in [`Kernel::Gather`].

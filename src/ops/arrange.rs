@@ -26,22 +26,15 @@ impl Triangle {
         if source.numel() == 0 {
             return Ok(());
         }
-        let mut edge = Strided::ramp(
-            rows,
-            self.diagonal.clamp(-rows, columns).into(),
-            Scalar::Int(1),
-            DType::I64,
-            source.device(),
-        )?;
-        edge.layout.push((1, 1));
-        let column = Strided::positions(columns, source.device())?;
-        let kept = Strided::zeros_of(&[rows, columns], DType::Bool, source.device())?;
-        map(
-            MapOp::Le,
-            DType::I64,
-            &kept,
-            &if self.lower { [&column, &edge] } else { [&edge, &column] }.map(Input::Elements),
-        )?;
+        // Each row of the mask is a window on one list of the diagonals, and the last row's comes first.
+        let diagonals =
+            Strided::ramp(rows + columns - 1, (1 - rows).into(), 1.into(), DType::I64, source.device())?;
+        let mut sides = [Input::Elements(&diagonals), Input::Value(self.diagonal.into())];
+        sides.rotate_left(usize::from(!self.lower));
+        let windows = Strided::zeros_of(diagonals.sizes(), DType::Bool, source.device())?;
+        map(MapOp::Le, DType::I64, &windows, &sides)?;
+        let kept =
+            windows.with(Layout::from_axes([(rows, 1), (columns, 1)], 0)).flipped(DimSet::of(&[0], 2)?)?;
         map(MapOp::Where, source.dtype, out, &[(&kept).into(), source.into(), Input::Value(Scalar::Int(0))])
     }
 

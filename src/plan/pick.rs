@@ -5,7 +5,7 @@ use smallvec::SmallVec;
 use super::launch::{Role, launch};
 use super::nest::{Order, plan_loop};
 use super::{Input, MapOp, Strided, check_computed, check_disjoint};
-use crate::backend::kernel::{Compact, Kernel, Locate, Outcome, Scatter};
+use crate::backend::kernel::{Compact, Indexed, Kernel, Locate, Outcome, Scatter};
 use crate::base::{DType, Device, Dims, Result, Scalar, fail};
 use crate::layout::{Layout, broadcast_shapes, expands_to};
 
@@ -49,6 +49,25 @@ impl Pick {
         Layout::from_axes(self.shape.iter().zip(&self.follows).map(stride), 0)
     }
 
+    fn indexed(&self, axis: &Axis, table: &Strided) -> Indexed {
+        assert!(
+            matches!(axis.index.dtype, DType::I32 | DType::I64)
+                && !self.follows.contains(&Some(axis.dim as u8))
+        );
+        let (size, stride) = table.layout.axis(axis.dim);
+        let stride = if size > 1 { stride.wrapping_mul(table.dtype.size() as i64) } else { 0 };
+        Indexed { size, stride, wrap: self.wrap }
+    }
+
+    /// The only index tensor, if the CPU can follow it without storing offsets. Should that fail, nothing has
+    /// changed, and the way through [`locate`](Self::locate) finds the error that comes first.
+    fn direct(&self, table: &Strided) -> Option<(&Strided, Indexed)> {
+        let [axis] = &*self.axes else { return None };
+        assert!(expands_to(axis.index.sizes(), &self.shape) && self.follows.len() == self.shape.len());
+        (!table.device().is_cuda() && !self.shape.contains(&0))
+            .then(|| (&axis.index, self.indexed(axis, table)))
+    }
+
     /// Checks every index, and turns them into byte offsets that no other thread can change, on the indices' device.
     fn locate(&self, table: &Strided) -> Result<Strided> {
         let indices: SmallVec<[Strided; 2]> = self.axes.iter().map(|axis| axis.index.unexpanded()).collect();
@@ -58,18 +77,13 @@ impl Pick {
         let offsets = Strided::zeros_of(&sizes, DType::I64, indices[0].device())?;
         for (nth, (axis, index)) in self.axes.iter().zip(&indices).enumerate().filter(|_| offsets.numel() > 0)
         {
-            assert!(
-                matches!(index.dtype, DType::I32 | DType::I64)
-                    && !self.follows.contains(&Some(axis.dim as u8))
-            );
-            let (size, stride) = table.layout.axis(axis.dim);
-            let stride = if size > 1 { stride.wrapping_mul(table.dtype.size() as i64) } else { 0 };
+            let Indexed { size, stride, wrap } = self.indexed(axis, table);
             let mut nest = plan_loop(
                 &sizes,
                 &[(&offsets.layout, DType::I64), (&index.layout, index.dtype)],
                 Order::RowMajor,
             );
-            let (wrap, accumulate, trusted) = (self.wrap, nth > 0, self.trusted && size > 0);
+            let (accumulate, trusted) = (nth > 0, self.trusted && size > 0);
             let parts =
                 [(&offsets, if accumulate { Role::Update } else { Role::Overwrite }), (index, Role::Read)];
             // SAFETY: the loop walks all of the offsets, which are dropped unread after a bad index.
@@ -86,7 +100,7 @@ impl Pick {
                 })
             }?;
             match outcome {
-                Outcome::Done => {}
+                Outcome::Done | Outcome::Refused => {}
                 // As in PyTorch, indices that may count from the end are not checked if they pick nothing.
                 Outcome::BadIndex(_) if wrap && self.shape.contains(&0) && size > 0 => {}
                 Outcome::BadIndex(bad) if !wrap && table.numel() == 0 => {
@@ -107,20 +121,35 @@ impl Pick {
     /// The picked elements, in a new storage with `layout`.
     pub fn gather(&self, table: &Strided, layout: Layout) -> Result<Strided> {
         assert!(layout.sizes == self.shape);
-        let offsets = self.locate(table)?.converted(DType::I64, table.device())?;
-        let out = Strided::zeros(layout, table.dtype, table.device())?;
-        if out.numel() > 0 {
+        let gather = |layout, index: &Strided, indexed| {
+            let out = Strided::zeros(layout, table.dtype, table.device())?;
+            if out.numel() == 0 {
+                return Ok((out, Outcome::Done));
+            }
             let members = [
                 (&out.layout, out.dtype),
                 (&self.stepping(&table.layout), out.dtype),
-                (&offsets.layout, DType::I64),
+                (&index.layout, index.dtype),
             ];
             let mut nest = plan_loop(&self.shape, &members, Order::StridesOf(0));
-            let parts = [(&out, Role::Overwrite), (table, Role::Read), (&offsets, Role::Read)];
-            // SAFETY: checked offsets and followed dimensions add up to an element of the table.
-            unsafe { launch(&parts, |addresses, run| run(Kernel::Gather(nest.at(addresses)))) }?;
+            let parts = [(&out, Role::Overwrite), (table, Role::Read), (index, Role::Read)];
+            // SAFETY: checked offsets and followed dimensions add up to an element of the table. After a
+            // refusal the output is dropped unread.
+            let outcome = unsafe {
+                launch(&parts, |addresses, run| match indexed {
+                    Some(indexed) => run(Kernel::GatherAt(nest.at(addresses), indexed)),
+                    None => run(Kernel::Gather(nest.at(addresses))),
+                })
+            };
+            outcome.map(|outcome| (out, outcome))
+        };
+        if let Some((index, indexed)) = self.direct(table)
+            && let Ok((out, Outcome::Done)) = gather(layout.clone(), index, Some(indexed))
+        {
+            return Ok(out);
         }
-        Ok(out)
+        let offsets = self.locate(table)?.converted(DType::I64, table.device())?;
+        Ok(gather(layout, &offsets, None)?.0)
     }
 
     /// Stores or adds `values`, which broadcast to `shape`, at the picked elements. The last duplicate wins.
@@ -129,6 +158,32 @@ impl Pick {
         if accumulate {
             check_computed(table.dtype)?;
         }
+        let scatter = |index: &Strided, indexed| {
+            let members = [
+                (&self.stepping(&table.layout), table.dtype),
+                (&values.layout, table.dtype),
+                (&index.layout, index.dtype),
+            ];
+            let mut nest = plan_loop(&self.shape, &members, Order::RowMajor);
+            let parts = [(table, Role::Update), (values, Role::Read), (index, Role::Read)];
+            let (unique, table_bytes) = (self.unique, table.byte_range().len());
+            // SAFETY: checked offsets and followed dimensions add up to an element of the table.
+            unsafe {
+                launch(&parts, |addresses, run| {
+                    let scatter = Scatter { nest: nest.at(addresses), accumulate, unique, table_bytes };
+                    run(match indexed {
+                        Some(indexed) => Kernel::ScatterAt(scatter, indexed),
+                        None => Kernel::Scatter(scatter),
+                    })
+                })
+            }
+        };
+        if let Some((index, indexed)) = self.direct(table)
+            && !table.storage.has_never_written(table.byte_range())
+            && let Ok(Outcome::Done) = scatter(index, Some(indexed))
+        {
+            return Ok(());
+        }
         let located = self.locate(table)?;
         let offsets = located.clone().converted(DType::I64, table.device())?;
         table.check_bounds()?;
@@ -136,20 +191,7 @@ impl Pick {
         if self.shape.contains(&0) {
             return table.check_no_internal_overlap().and_then(|()| check_disjoint(table, values));
         }
-        let members = [
-            (&self.stepping(&table.layout), table.dtype),
-            (&values.layout, table.dtype),
-            (&offsets.layout, DType::I64),
-        ];
-        let mut nest = plan_loop(&self.shape, &members, Order::RowMajor);
-        let parts = [(table, Role::Update), (values, Role::Read), (&offsets, Role::Read)];
-        let (unique, table_bytes) = (self.unique, table.byte_range().len());
-        // SAFETY: checked offsets and followed dimensions add up to an element of the table.
-        unsafe {
-            launch(&parts, |addresses, run| {
-                run(Kernel::Scatter(Scatter { nest: nest.at(addresses), accumulate, unique, table_bytes }))
-            })
-        }?;
+        scatter(&offsets, None)?;
         if table.storage.has_never_written(table.byte_range()) {
             self.note_written(table, &located)?;
         }

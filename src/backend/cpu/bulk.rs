@@ -38,6 +38,14 @@ impl Stream {
         }
     }
 
+    /// Itself, unless too many of the rectangle's cache lines would be written only in part.
+    #[inline]
+    pub fn if_suited_to(&self, to: Plane, rows: usize, columns: usize) -> Option<&Stream> {
+        let len = columns * to.dtype.size();
+        let is_aligned = (to.address | to.down as usize | len).is_multiple_of(64);
+        (to.has_dense_rows() && (is_aligned || len >= 1024 || to.is_packed(rows, columns))).then_some(self)
+    }
+
     /// Copies a rectangle between two planes of one dtype that have dense rows.
     ///
     /// # Safety

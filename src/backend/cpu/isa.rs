@@ -72,16 +72,20 @@ pub fn with_isa<R>(body: impl FnOnce(Isa) -> R) -> R {
 
     #[cfg(all(not(debug_assertions), target_arch = "x86_64"))]
     {
+        // With `inline`, each copy is compiled beside its caller, and not all of them in one unit on one core.
+        #[inline]
         #[target_feature(
             enable = "avx2,fma,f16c,bmi1,bmi2,popcnt,avx512f,avx512bw,avx512cd,avx512dq,avx512vl"
         )]
         fn avx512<R>(body: impl FnOnce(Isa) -> R) -> R {
             body(Isa::Avx512)
         }
+        #[inline]
         #[target_feature(enable = "avx2,fma,f16c,bmi1,bmi2,popcnt")]
         fn avx2<R>(body: impl FnOnce(Isa) -> R) -> R {
             body(Isa::Avx2)
         }
+        #[cold]
         #[inline(never)]
         fn portable<R>(body: impl FnOnce(Isa) -> R) -> R {
             body(Isa::Portable)

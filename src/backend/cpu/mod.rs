@@ -51,8 +51,10 @@ pub(crate) unsafe fn run(kernel: &Kernel) -> Result<Outcome> {
             Kernel::Map(map) => map::run(map)?,
             Kernel::Ramp(ramp) => map::ramp(ramp)?,
             Kernel::Locate(locate) => return index::locate(locate),
-            Kernel::Gather(nest) => index::gather(nest)?,
-            Kernel::Scatter(scatter) => index::scatter(scatter)?,
+            Kernel::Gather(nest) => return index::gather(nest, None),
+            Kernel::GatherAt(nest, indexed) => return index::gather(nest, Some(*indexed)),
+            Kernel::Scatter(scatter) => return index::scatter(scatter, None),
+            Kernel::ScatterAt(scatter, indexed) => return index::scatter(scatter, Some(*indexed)),
             Kernel::Compact(compact) => index::compact(compact)?,
             Kernel::Reduce(reduce) => reduce::run(reduce)?,
             Kernel::Rows(rows) => match rows.op {

@@ -60,7 +60,10 @@ impl Plane {
     /// Whether the rectangle's elements, row by row, are neighbours.
     #[inline(always)]
     pub fn is_packed(self, rows: usize, columns: usize) -> bool {
-        self.has_dense_rows() && (rows == 1 || self.is_one_run(columns))
+        match columns {
+            1 => rows == 1 || self.transposed().has_dense_rows(),
+            _ => self.has_dense_rows() && (rows == 1 || self.is_one_run(columns)),
+        }
     }
 
     /// The address of the rectangle, packed and in `dtype`: its own, or that of a copy made in `stage`.
@@ -169,20 +172,18 @@ unsafe fn copy<T: Copy, const N: usize>(to: Plane, from: Plane, rows: usize, col
         if to.across == size && from.across == size {
             return copy_rows(to, from, rows, columns * size as usize);
         }
+        let is_turned = to.across == size && from.down == size;
+        if is_turned && (2..=4).contains(&columns) && rows >= 16 && to.is_one_run(columns) {
+            return interleave::<T>(to, from, rows, columns);
+        }
         #[cfg(target_arch = "x86_64")]
-        if to.across == size
-            && from.down == size
-            && from.across != 0
-            && rows >= N
-            && columns >= 2 * N
-            && super::isa::has_avx2()
-        {
-            return super::x86::transpose::<N>(
-                (to.address, to.down),
-                (from.address, from.across),
-                rows,
-                columns,
-            );
+        if is_turned && (from.across != 0 || columns < 4 * N) && super::isa::has_avx2() {
+            let (to, from) = ((to.address, to.down), (from.address, from.across));
+            if rows >= N && columns >= 2 * N {
+                return super::x86::transpose::<N, true>(to, from, rows, columns);
+            } else if rows >= 2 * N && columns >= N {
+                return super::x86::transpose::<N, false>(to, from, rows, columns);
+            }
         }
         if columns < 8 && rows > columns {
             // Few long loops beat many short ones, in pieces that stay in the cache.
@@ -195,53 +196,101 @@ unsafe fn copy<T: Copy, const N: usize>(to: Plane, from: Plane, rows: usize, col
     }
 }
 
-unsafe fn copy_strided<T: Copy>(to: Plane, from: Plane, rows: usize, columns: usize) {
-    let size = size_of::<T>() as isize;
+/// Weaves two to four contiguous columns into one run, as from planes of colour to pixels.
+unsafe fn interleave<T: Copy>(to: Plane, from: Plane, rows: usize, columns: usize) {
+    #[inline(always)]
+    unsafe fn weave<T: Copy, const COLUMNS: usize>(to: Plane, from: Plane, rows: usize) {
+        for row in 0..rows {
+            // SAFETY: the caller's promise.
+            unsafe {
+                let mut pixel = [load::<T>(from.address, row); COLUMNS];
+                for (column, channel) in pixel.iter_mut().enumerate() {
+                    *channel = load(offset(from.address, column, from.across), row);
+                }
+                for (column, channel) in pixel.iter().enumerate() {
+                    store(to.address, row * COLUMNS + column, *channel);
+                }
+            }
+        }
+    }
     vectorized(
         #[inline(always)]
-        move || {
-            for row in 0..rows {
-                let (target, source) = (to.row(row), from.row(row));
-                // SAFETY: the caller's promise.
-                unsafe {
-                    // With the stride a constant, these loops use vectors.
-                    let every = |step: isize| {
-                        for column in 0..columns {
-                            store::<T>(target, column, load(offset(source, column, step * size), 0));
-                        }
-                    };
-                    match (to.across == size).then_some(from.across / size) {
-                        Some(0) => {
-                            let value = load::<T>(source, 0);
-                            (0..columns).for_each(|column| store(target, column, value));
-                        }
-                        Some(-1) => every(-1),
-                        Some(2) => every(2),
-                        Some(3) => every(3),
-                        Some(4) => every(4),
-                        _ => {
-                            for column in 0..columns {
-                                let value = load::<T>(offset(source, column, from.across), 0);
-                                store(offset(target, column, to.across), 0, value);
-                            }
-                        }
-                    }
-                }
+        // SAFETY: the caller's promise.
+        move || unsafe {
+            match columns {
+                2 => weave::<T, 2>(to, from, rows),
+                3 => weave::<T, 3>(to, from, rows),
+                _ => weave::<T, 4>(to, from, rows),
             }
         },
     )
 }
 
-/// Copies `rows` runs of `len` bytes.
-#[inline]
-unsafe fn copy_rows(to: Plane, from: Plane, rows: usize, len: usize) {
-    if to.address != from.address {
-        // SAFETY: the caller's promise.
-        (0..rows).for_each(|row| unsafe { copy_bytes(to.row(row), from.row(row), len) });
+unsafe fn copy_strided<T: Copy>(to: Plane, from: Plane, rows: usize, columns: usize) {
+    /// With the step a constant, the loop uses vectors.
+    #[inline(always)]
+    unsafe fn every<T: Copy, const STEP: isize>(to: Plane, from: Plane, rows: usize, columns: usize) {
+        for row in 0..rows {
+            let (target, source) = (to.row(row), from.row(row) as *const T);
+            // SAFETY: the caller's promise.
+            unsafe {
+                let first = *source;
+                for column in 0..columns {
+                    store(
+                        target,
+                        column,
+                        if STEP == 0 { first } else { *source.offset(column as isize * STEP) },
+                    );
+                }
+            }
+        }
+    }
+    let size = size_of::<T>() as isize;
+    if to.across == size && columns >= 16 && (-size..=4 * size).contains(&from.across) {
+        return vectorized(
+            #[inline(always)]
+            // SAFETY: the caller's promise.
+            move || unsafe {
+                match from.across / size {
+                    -1 => every::<T, -1>(to, from, rows, columns),
+                    0 => every::<T, 0>(to, from, rows, columns),
+                    1 => copy_rows(to, from, rows, columns * size as usize),
+                    2 => every::<T, 2>(to, from, rows, columns),
+                    3 => every::<T, 3>(to, from, rows, columns),
+                    _ => every::<T, 4>(to, from, rows, columns),
+                }
+            },
+        );
+    }
+    for row in 0..rows {
+        let (target, source) = (to.row(row), from.row(row));
+        for column in 0..columns {
+            // SAFETY: the caller's promise.
+            unsafe {
+                store::<T>(offset(target, column, to.across), 0, load(offset(source, column, from.across), 0))
+            }
+        }
     }
 }
 
-/// Copies `len` bytes, without a call if they are few.
+/// Copies `rows` runs of `len` bytes.
+#[inline]
+unsafe fn copy_rows(to: Plane, from: Plane, rows: usize, len: usize) {
+    if to.address == from.address {
+        return;
+    }
+    vectorized(
+        #[inline(always)]
+        move || {
+            for row in 0..rows {
+                // SAFETY: the caller's promise.
+                unsafe { copy_bytes(to.row(row), from.row(row), len) }
+            }
+        },
+    )
+}
+
+/// Copies `len` bytes. Up to a few pages, plain moves start sooner than the string instruction in `memcpy`.
 ///
 /// # Safety
 ///
@@ -260,7 +309,18 @@ pub unsafe fn copy_bytes(to: usize, from: usize, len: usize) {
     // SAFETY: the caller's promise, and each arm's length is in the range that it asks for.
     unsafe {
         match len {
-            0 | 65.. => (to as *mut u8).copy_from_nonoverlapping(from as _, len),
+            0 | 8193.. => (to as *mut u8).copy_from_nonoverlapping(from as _, len),
+            129.. => {
+                // Between the two ends, the stores are aligned.
+                let mut at = 64 - to % 64;
+                store::<[u8; 64]>(to, 0, load(from, 0));
+                while at + 64 < len {
+                    store::<[u8; 64]>(to + at, 0, load(from + at, 0));
+                    at += 64;
+                }
+                store::<[u8; 64]>(to + len - 64, 0, load(from + len - 64, 0));
+            }
+            64.. => both_ends::<64>(to, from, len),
             32.. => both_ends::<32>(to, from, len),
             16.. => both_ends::<16>(to, from, len),
             8.. => both_ends::<8>(to, from, len),

@@ -3,7 +3,8 @@
 //! Workers start at the first job that is worth sharing, spin briefly between jobs, then park. The caller works
 //! too, and never waits for a worker that has not joined in. While one caller has the workers, others (and
 //! nested calls) run their jobs alone. Each thread begins on the same share of every job, which keeps its part
-//! of a tensor in its own cache, and then helps with the others' shares.
+//! of a tensor in its own cache, and then helps with the others' shares. Jobs take their pieces forwards and
+//! backwards by turns, so that each starts on what the one before it left in the cache.
 
 use std::any::Any;
 use std::ops::Range;
@@ -22,7 +23,7 @@ const MAX_THREADS: usize = 256;
 const THREAD_COST: usize = 64 << 10;
 /// The greatest cost between two looks at the interrupt flag.
 const PIECE_COST: usize = 32 << 20;
-const PIECES_PER_THREAD: usize = 4;
+const PIECES_PER_THREAD: usize = 8;
 const SPIN: Duration = Duration::from_micros(400);
 
 /// What `GATE` holds: a job's serial number, whether workers may still join it, and how many are in it.
@@ -40,6 +41,7 @@ static NEXT: [Padded<AtomicUsize>; MAX_THREADS] = [const { Padded(AtomicUsize::n
 static PARKED: [AtomicBool; MAX_THREADS] = [const { AtomicBool::new(false) }; MAX_THREADS];
 /// Locked by the caller whose job is running. Worker `i` is at `i - 1`.
 static WORKERS: Padded<Mutex<Vec<Thread>>> = Padded(Mutex::new(Vec::new()));
+static BACKWARDS: Padded<AtomicBool> = Padded(AtomicBool::new(false));
 /// 0 until it is first needed.
 static THREADS: AtomicUsize = AtomicUsize::new(0);
 
@@ -99,12 +101,14 @@ struct Job<'a> {
     threads: usize,
     /// Pieces in each thread's share.
     share: usize,
+    is_backwards: bool,
     failed: AtomicBool,
     failure: Mutex<Option<Failure>>,
 }
 
 impl Job<'_> {
-    fn run_piece(&self, piece: usize) -> Result<()> {
+    fn run_piece(&self, owner: usize, turn: usize) -> Result<()> {
+        let piece = owner * self.share + if self.is_backwards { self.share - 1 - turn } else { turn };
         if self.stop == Stop::OnInterrupt {
             interrupt::check()?;
         }
@@ -120,7 +124,7 @@ impl Job<'_> {
                 while NEXT[owner].0.load(Relaxed) < self.share && !self.failed.load(Relaxed) {
                     let piece = NEXT[owner].0.fetch_add(1, Relaxed);
                     if piece < self.share {
-                        self.run_piece(owner * self.share + piece)?;
+                        self.run_piece(owner, piece)?;
                     }
                 }
             }
@@ -141,12 +145,22 @@ fn share(units: usize, cost: usize, stop: Stop, work: Work) -> Result<()> {
     let wanted = num_threads().min(total / THREAD_COST).min(units);
     let mut workers = if wanted > 1 { WORKERS.0.try_lock() } else { None };
     let threads = workers.as_mut().map_or(1, |workers| hire(workers, wanted));
-    let for_balance = if threads > 1 { PIECES_PER_THREAD.min(total / threads / THREAD_COST) } else { 1 };
+    let for_balance = (total / threads / THREAD_COST).clamp(1, PIECES_PER_THREAD);
     let share = for_balance.max(total / threads / PIECE_COST).min(units.div_ceil(threads)).min(1 << 22);
-    let job =
-        Job { work, stop, units, threads, share, failed: AtomicBool::new(false), failure: Mutex::new(None) };
+    let is_backwards = !BACKWARDS.0.load(Relaxed);
+    BACKWARDS.0.store(is_backwards, Relaxed);
+    let job = Job {
+        work,
+        stop,
+        units,
+        threads,
+        share,
+        is_backwards,
+        failed: AtomicBool::new(false),
+        failure: Mutex::new(None),
+    };
     let Some(workers) = workers.filter(|_| threads > 1) else {
-        return (0..share).try_for_each(|piece| job.run_piece(piece));
+        return (0..share).try_for_each(|piece| job.run_piece(0, piece));
     };
 
     let (gate, posted) = &GATE.0;

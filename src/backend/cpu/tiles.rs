@@ -125,7 +125,7 @@ pub fn for_locality<const N: usize>(nest: Nest<N>, area: usize) -> Tiles<N> {
         Some((position, axis)) => (position, area / axis.size.min(TURN)),
         None => (1, area),
     };
-    let is_roomy = |axis: &Axis<N>| inner.size * axis.size >= TURN;
+    let is_roomy = |axis: &Axis<N>| inner.size * axis.size >= 4 * TURN;
     let row_axis = match outer.get(row_axis - 1) {
         Some(axis) if !is_roomy(axis) => {
             candidates.find(|(_, axis)| is_roomy(axis)).map_or(row_axis, |(position, _)| position)

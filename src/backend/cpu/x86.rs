@@ -87,37 +87,74 @@ fn interleave<const N: usize>(a: __m256i, b: __m256i) -> (__m256i, __m256i) {
     }
 }
 
-/// Writes `rows` (`N` or more) rows of `columns` (`2 * N` or more) elements of `16 / N` bytes, `to_pitch` apart,
-/// from as many contiguous columns, `from_pitch` apart. The two share no byte.
+/// Writes `rows` rows of `columns` elements of `16 / N` bytes, `to_pitch` apart, from as many contiguous columns,
+/// `from_pitch` apart. The two share no byte. There are at least `N` rows and `2 * N` columns if `WIDE`, and
+/// `2 * N` rows and `N` columns if not.
 #[target_feature(enable = "avx2")]
-pub unsafe fn transpose<const N: usize>(
+pub unsafe fn transpose<const N: usize, const WIDE: bool>(
     (to, to_pitch): (usize, isize),
     (from, from_pitch): (usize, isize),
     rows: usize,
     columns: usize,
 ) {
-    let size = 16 / N;
-    // The last block of each direction moves back to overlap the one before it.
-    for row in (0..rows.div_ceil(N)).map(|block| (block * N).min(rows - N)) {
-        for column in (0..columns.div_ceil(2 * N)).map(|block| (block * 2 * N).min(columns - 2 * N)) {
-            let source = offset(from + row * size, column, from_pitch);
-            let target = offset(to + column * size, row, to_pitch);
-            let mut lines = [_mm256_setzero_si256(); N];
-            for (index, line) in lines.iter_mut().enumerate() {
-                let (low, high) = (offset(source, index, from_pitch), offset(source, index + N, from_pitch));
-                // SAFETY: the block lies within the source.
-                *line = unsafe { _mm256_loadu2_m128i(high as _, low as _) };
-            }
-            for _ in 0..N.ilog2() {
-                let before = lines;
-                for pair in 0..N / 2 {
-                    (lines[2 * pair], lines[2 * pair + 1]) =
-                        interleave::<N>(before[pair], before[pair + N / 2]);
+    let (size, (height, width)) = (16 / N, if WIDE { (N, 2 * N) } else { (2 * N, N) });
+    // Rows at such a pitch compete for a few cache sets, so only a line's worth of them is in hand at a time.
+    let band = if to_pitch % 512 == 0 { 4 * N } else { rows.next_multiple_of(height) };
+    // Processors do not prefetch from page to page, and the next rectangle is usually the one to the right.
+    let is_far = from_pitch.unsigned_abs() >= 4096;
+    for top in (0..rows.div_ceil(band)).map(|count| count * band) {
+        // The last block of each direction moves back to overlap the one before it.
+        for column in (0..columns.div_ceil(width)).map(|block| (block * width).min(columns - width)) {
+            for block in 0..band.min(rows - top).div_ceil(height) {
+                let row = (top + block * height).min(rows - height);
+                let source = offset(from + row * size, column, from_pitch);
+                let target = offset(to + column * size, row, to_pitch);
+                if WIDE && is_far {
+                    // Four blocks share each line, and each fetches a quarter of the lines.
+                    for index in 0..N / 2 {
+                        let ahead = offset(source, columns + block % 4 * N / 2 + index, from_pitch);
+                        _mm_prefetch::<_MM_HINT_T1>(ahead.wrapping_add(63 - block % 4 * 16) as _);
+                    }
                 }
+                // SAFETY: the block lies within both rectangles.
+                unsafe { transpose_block::<N, WIDE>(target, to_pitch, source, from_pitch) }
             }
-            for (index, line) in lines.into_iter().enumerate() {
-                // SAFETY: the block lies within the destination.
-                unsafe { _mm256_storeu_si256(offset(target, index, to_pitch) as _, line) };
+        }
+    }
+}
+
+/// Transposes two squares of `N` elements a side, one in each half of the vectors.
+#[inline]
+#[target_feature(enable = "avx2")]
+#[expect(clippy::needless_range_loop, reason = "the index is a row of the block too")]
+unsafe fn transpose_block<const N: usize, const WIDE: bool>(
+    to: usize,
+    to_pitch: isize,
+    from: usize,
+    from_pitch: isize,
+) {
+    let mut lines = [_mm256_setzero_si256(); N];
+    for index in 0..N {
+        let (low, high) = (offset(from, index, from_pitch), offset(from, index + N, from_pitch));
+        // SAFETY: the caller's promise.
+        lines[index] = unsafe {
+            if WIDE { _mm256_loadu2_m128i(high as _, low as _) } else { _mm256_loadu_si256(low as _) }
+        };
+    }
+    for _ in 0..N.ilog2() {
+        let before = lines;
+        for pair in 0..N / 2 {
+            (lines[2 * pair], lines[2 * pair + 1]) = interleave::<N>(before[pair], before[pair + N / 2]);
+        }
+    }
+    for index in 0..N {
+        let (low, high) = (offset(to, index, to_pitch), offset(to, index + N, to_pitch));
+        // SAFETY: the caller's promise.
+        unsafe {
+            if WIDE {
+                _mm256_storeu_si256(low as _, lines[index])
+            } else {
+                _mm256_storeu2_m128i(high as _, low as _, lines[index])
             }
         }
     }

@@ -67,7 +67,7 @@ fn a_bad_index_that_was_trusted_is_reported_or_harmless() {
         runtime.run(0, &ramp(indices, DType::I64, 4, 1)).unwrap();
         match runtime.run(0, &Kernel::Locate(locate)).unwrap() {
             Outcome::Done => assert_eq!(read(runtime, 0, offsets), [4, 8, 0, 0]),
-            Outcome::BadIndex(index) => assert_eq!(index, 3),
+            outcome => assert_eq!(outcome, Outcome::BadIndex(3)),
         }
     }
 }

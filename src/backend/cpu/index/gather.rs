@@ -1,39 +1,43 @@
 //! Reads through offsets.
 
-use super::{LOOKAHEAD, element_cost, for_tiles, moves_rows};
+use super::locate::with_offsets;
+use super::{LOOKAHEAD, area_of, element_cost, for_tiles, moves_rows};
 use crate::backend::cpu::bulk::Stream;
-use crate::backend::cpu::isa::prefetch;
+use crate::backend::cpu::isa::{prefetch, vectorized};
 use crate::backend::cpu::number::{load, store};
 use crate::backend::cpu::plane::copy_bytes;
 use crate::backend::cpu::pool::Stop;
 use crate::backend::cpu::tiles::Tile;
-use crate::backend::kernel::Loop;
+use crate::backend::kernel::{Indexed, Loop, Outcome};
 use crate::base::Result;
 
 /// # Safety
 ///
 /// The kernel meets Note [Kernel contract].
-pub unsafe fn gather(nest: &Loop) -> Result<()> {
+pub unsafe fn gather(nest: &Loop, indexed: Option<Indexed>) -> Result<Outcome> {
     let (size, by_rows) = (nest.operands[0].dtype.size(), moves_rows(nest));
-    for_tiles(nest, element_cost(nest), Stop::OnInterrupt, |tiles| {
+    let is_done = for_tiles(nest, area_of(nest), element_cost(nest), Stop::OnInterrupt, |tiles| {
         let has_long_rows = by_rows && nest.sizes[0] as usize * size >= 1024;
         let stream = has_long_rows.then(|| Stream::for_output(nest.count() * size)).flatten();
-        for tile in tiles {
-            // SAFETY: the caller's promise, and tiles are distinct.
-            unsafe {
-                match size {
-                    _ if by_rows => rows(&tile, size, stream.as_ref()),
-                    1 => elements::<u8>(&tile),
-                    2 => elements::<u16>(&tile),
-                    4 => elements::<u32>(&tile),
-                    _ => elements::<u64>(&tile),
-                }
-            }
+        // SAFETY: the caller's promise, and tiles are distinct.
+        unsafe {
+            with_offsets(nest, indexed, tiles, |tile| match size {
+                _ if by_rows => vectorized(
+                    #[inline(always)]
+                    || rows(tile, size, stream.as_ref()),
+                ),
+                1 => elements::<u8>(tile),
+                2 => elements::<u16>(tile),
+                4 => elements::<u32>(tile),
+                _ => elements::<u64>(tile),
+            })
         }
-    })
+    })?;
+    Ok(if is_done { Outcome::Done } else { Outcome::Refused })
 }
 
-unsafe fn rows(tile: &Tile<3>, size: usize, stream: Option<&Stream>) {
+#[inline(always)]
+unsafe fn rows(&tile: &Tile<3>, size: usize, stream: Option<&Stream>) {
     let len = tile.across.size * size;
     // SAFETY: the caller's promise.
     unsafe {

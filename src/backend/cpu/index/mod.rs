@@ -10,6 +10,8 @@ pub use gather::gather;
 pub use locate::locate;
 pub use scatter::scatter;
 
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+
 use super::pool::{Stop, split};
 use super::tiles::{Tile, Tiles};
 use super::walk::Nest;
@@ -23,23 +25,32 @@ const JUMP_COST: usize = 48;
 /// How many rows ahead of the one in hand the next is fetched.
 const LOOKAHEAD: usize = 4;
 
-/// Calls `work` with runs of tiles that cover a loop, on several threads if `cost` for each element pays for them.
+/// Calls `work` with runs of tiles that cover a loop, on several threads if `cost` for each element pays for
+/// them. Says whether every call gave true.
 #[inline(always)]
 fn for_tiles<const N: usize>(
     nest: &Loop,
+    area: usize,
     cost: usize,
     stop: Stop,
-    work: impl Fn(&mut dyn Iterator<Item = Tile<N>>) + Sync,
-) -> Result<()> {
+    work: impl Fn(&mut dyn Iterator<Item = Tile<N>>) -> bool + Sync,
+) -> Result<bool> {
     if let Some(tile) = Tile::of(nest).filter(|tile| tile.count() <= AREA) {
-        work(&mut std::iter::once(tile));
-        return Ok(());
+        return Ok(work(&mut std::iter::once(tile)));
     }
-    let tiles = Tiles::in_order(Nest::of(nest), AREA);
+    let (tiles, failed) = (Tiles::in_order(Nest::of(nest), area), AtomicBool::new(false));
     split(tiles.count(), tiles.area() * cost, stop, &|range| {
-        work(&mut tiles.range(range));
+        if !work(&mut tiles.range(range)) {
+            failed.store(true, Relaxed);
+        }
         Ok(())
-    })
+    })?;
+    Ok(!failed.into_inner())
+}
+
+/// Elements in a tile of a gather or scatter. It has at most [`AREA`] offsets.
+fn area_of(nest: &Loop) -> usize {
+    if moves_rows(nest) { AREA * (nest.sizes[0] as usize).min(8) } else { AREA }
 }
 
 /// Whether the innermost loop of a gather or scatter moves a run of neighbours that share one offset.

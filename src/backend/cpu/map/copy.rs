@@ -47,7 +47,7 @@ pub unsafe fn run(map: &Map) -> Result<()> {
             let ((to, from), rows, columns) = (planes(&tile), tile.down.size, tile.across.size);
             // SAFETY: the caller's promise; tiles are distinct, and each fits the stage.
             unsafe {
-                match &stream {
+                match stream.as_ref().and_then(|stream| stream.if_suited_to(to, rows, columns)) {
                     Some(stream) => stream.transfer(to, from, rows, columns, stage.address()),
                     None => transfer(to, from, rows, columns),
                 }

@@ -2,7 +2,7 @@
 
 use half::f16;
 
-use super::lanes::{ARGUMENTS, Block, Lane, apply};
+use super::lanes::{ARGUMENTS, Block, GROUP, Lane, apply};
 use crate::backend::cpu::cast::{Brain, Flag};
 use crate::backend::cpu::math::{self, Real};
 use crate::backend::cpu::number::{Float, Integer, Number};
@@ -109,18 +109,10 @@ unsafe fn replace_nans<T: Real, B: Lane>(
 ) {
     #[cold]
     #[inline(never)]
-    unsafe fn replace<T: Real, B: Lane>(
-        results: *mut T,
-        len: usize,
-        a: *const T,
-        b: *const B,
-        slow: fn(T, B) -> T,
-    ) {
-        // SAFETY: the caller's promise.
-        unsafe {
-            for lane in (0..len).filter(|&lane| (*results.add(lane)).is_nan()) {
-                *results.add(lane) = slow(*a.add(lane), *b.add(lane));
-            }
+    unsafe fn replace<T: Real, B: Lane>(results: &mut [T], a: *const T, b: *const B, slow: fn(T, B) -> T) {
+        for (lane, result) in results.iter_mut().enumerate().filter(|(_, result)| result.is_nan()) {
+            // SAFETY: the caller's promise.
+            *result = unsafe { slow(*a.add(lane), *b.add(lane)) };
         }
     }
     let mut found = false;
@@ -130,7 +122,11 @@ unsafe fn replace_nans<T: Real, B: Lane>(
             found |= (*results.add(lane)).is_nan();
         }
         if found {
-            replace(results, len, a, b, slow);
+            // Handing out a copy lets the results stay in registers when nothing is found.
+            let mut copy = [T::ZERO; GROUP];
+            results.copy_to_nonoverlapping(copy.as_mut_ptr(), len);
+            replace(&mut copy[..len], a, b, slow);
+            results.copy_from_nonoverlapping(copy.as_ptr(), len);
         }
     }
 }

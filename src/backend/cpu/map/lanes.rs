@@ -42,16 +42,17 @@ pub trait Lane: Copy {
     fn widen(self) -> Self::Wide;
     fn narrow(wide: Self::Wide) -> Self;
 
-    /// Converts `len` elements, a multiple of 16, between valid runs.
+    /// `len` elements, a multiple of 16, widened: where they are, or else in `room`. Both runs are valid.
     #[inline(always)]
-    unsafe fn widen_all(_: Isa, to: *mut Self::Wide, from: *const Self, len: usize) {
+    unsafe fn widen_all(_: Isa, room: *mut Self::Wide, from: *const Self, len: usize) -> *const Self::Wide {
         for lane in 0..len {
             // SAFETY: the caller's promise.
-            unsafe { *to.add(lane) = (*from.add(lane)).widen() }
+            unsafe { *room.add(lane) = (*from.add(lane)).widen() }
         }
+        room
     }
 
-    /// The reverse of [`widen_all`](Self::widen_all).
+    /// Converts `len` elements, a multiple of 16, between valid and distinct runs.
     #[inline(always)]
     unsafe fn narrow_all(_: Isa, to: *mut Self, from: *const Self::Wide, len: usize) {
         for lane in 0..len {
@@ -61,24 +62,35 @@ pub trait Lane: Copy {
     }
 }
 
-macro_rules! lanes {
-    ($($lane:ty: $wide:ty, $widen:expr, $narrow:expr;)+) => {$(
+macro_rules! plain_lanes {
+    ($($lane:ty),+) => {$(
+        impl Lane for $lane {
+            type Wide = Self;
+
+            #[inline(always)]
+            fn widen(self) -> Self { self }
+            #[inline(always)]
+            fn narrow(wide: Self) -> Self { wide }
+            #[inline(always)]
+            unsafe fn widen_all(_: Isa, _: *mut Self, from: *const Self, _: usize) -> *const Self { from }
+        }
+    )+};
+}
+plain_lanes!((), bool, u8, i8, i16, i32, i64, f32, f64);
+
+macro_rules! converted_lanes {
+    ($($lane:ident: $wide:ty),+) => {$(
         impl Lane for $lane {
             type Wide = $wide;
 
             #[inline(always)]
-            fn widen(self) -> $wide { $widen(self) }
+            fn widen(self) -> $wide { $lane::widen(self) }
             #[inline(always)]
-            fn narrow(wide: $wide) -> Self { $narrow(wide) }
+            fn narrow(wide: $wide) -> Self { $lane::narrow(wide) }
         }
     )+};
-    ($($lane:ty),+) => { lanes!($($lane: $lane, std::convert::identity, std::convert::identity;)+); };
 }
-lanes!((), bool, u8, i8, i16, i32, i64, f32, f64);
-lanes! {
-    Flag: bool, Flag::widen, Flag::narrow;
-    Brain: f32, Brain::widen, Brain::narrow;
-}
+converted_lanes!(Flag: bool, Brain: f32);
 
 impl Lane for f16 {
     type Wide = f32;
@@ -92,9 +104,10 @@ impl Lane for f16 {
         f16::from_f32(wide)
     }
     #[inline(always)]
-    unsafe fn widen_all(isa: Isa, to: *mut f32, from: *const f16, len: usize) {
+    unsafe fn widen_all(isa: Isa, room: *mut f32, from: *const f16, len: usize) -> *const f32 {
         // SAFETY: the caller's promise.
-        unsafe { widen_f16(isa, to, from, len) }
+        unsafe { widen_f16(isa, room, from, len) };
+        room
     }
     #[inline(always)]
     unsafe fn narrow_all(isa: Isa, to: *mut f16, from: *const f32, len: usize) {
@@ -165,8 +178,7 @@ impl<T: Lane> Row<T> {
         group: &mut Group<T::Wide>,
     ) -> *const T::Wide {
         // SAFETY: the caller's promise, and a group has room for the lanes.
-        unsafe { T::widen_all(isa, group.start(), self.start.add(column & self.mask), lanes) };
-        group.start()
+        unsafe { T::widen_all(isa, group.start(), self.start.add(column & self.mask), lanes) }
     }
 }
 
@@ -208,12 +220,11 @@ pub unsafe fn apply<O: Lane, A: Lane, B: Lane, C: Lane, D: Lane>(
                 b.spread(&mut rooms.1, lanes);
                 c.spread(&mut rooms.2, lanes);
                 d.spread(&mut rooms.3, lanes);
-                // A ragged end is a whole group that overlaps the one before it. It is computed first, while
-                // its arguments are intact, and stored last.
-                let (mut end, out) = (Group::<O>::new(), out as *mut O);
-                let is_ragged = !columns.is_multiple_of(lanes);
-                let (mut column, mut target, mut next) =
-                    if is_ragged { (columns - lanes, end.start(), 0) } else { (0, out, lanes) };
+                // A ragged end is a whole group that overlaps the one before it, whose results therefore wait
+                // until the end's arguments have been read.
+                let (mut waiting, out, end) = (Group::<O>::new(), out as *mut O, columns - lanes);
+                let overlapped = if columns.is_multiple_of(lanes) { usize::MAX } else { end - end % lanes };
+                let mut column = 0;
                 loop {
                     let (mut ga, mut gb, mut gc, mut gd) =
                         (Group::new(), Group::new(), Group::new(), Group::new());
@@ -225,14 +236,19 @@ pub unsafe fn apply<O: Lane, A: Lane, B: Lane, C: Lane, D: Lane>(
                         *results.add(lane) = function(*a.add(lane), *b.add(lane), *c.add(lane), *d.add(lane));
                     }
                     mend(results, lanes, a, b);
-                    O::narrow_all(isa, target, results, lanes);
-                    if next > columns - lanes {
+                    O::narrow_all(
+                        isa,
+                        if column == overlapped { waiting.start() } else { out.add(column) },
+                        results,
+                        lanes,
+                    );
+                    if column == end {
                         break;
                     }
-                    (column, target, next) = (next, out.add(next), next + lanes);
+                    column = end.min(column + lanes);
                 }
-                if is_ragged {
-                    out.add(columns - lanes).copy_from_nonoverlapping(end.start(), lanes);
+                if overlapped != usize::MAX {
+                    out.add(overlapped).copy_from_nonoverlapping(waiting.start(), lanes);
                 }
             }
         },

@@ -49,13 +49,11 @@ fn stop_for(map: &Map) -> Stop {
     if map.abandonable { Stop::OnInterrupt } else { Stop::Never }
 }
 
-/// A stream for the output, if it is large, has long rows, and is not read as well.
+/// A stream for the output, if it is large and is not read as well.
 fn stream_for(map: &Map) -> Option<Stream> {
     let (out, inputs) = (&map.nest.operands[0], &map.nest.operands[1..]);
-    let size = out.dtype.size();
-    let has_long_rows = out.strides[0] == size as i64 && map.nest.sizes[0] as usize * size >= 256;
-    let is_suited = has_long_rows && inputs.iter().all(|input| input.address != out.address);
-    is_suited.then(|| Stream::for_output(map.nest.count() * size))?
+    let is_only_written = inputs.iter().all(|input| input.address != out.address);
+    is_only_written.then(|| Stream::for_output(map.nest.count() * out.dtype.size()))?
 }
 
 struct Work<'a> {
@@ -183,6 +181,7 @@ impl Work<'_> {
         let (out, dtype) = (plane(0), self.function.writes);
         let (stage, fits) =
             (Plane::packed(stages.out.address(), dtype, columns), self.fits(out.dtype, dtype));
+        let stream = stream.and_then(|stream| stream.if_suited_to(out, rows, columns));
         let is_direct = fits && is_ready(out) && stream.is_none();
         block.out = strip(if is_direct { out } else { stage });
         // SAFETY: the caller's promise, and the strips are in the function's dtypes.

@@ -2,7 +2,6 @@
 
 use std::f64::consts::{FRAC_1_SQRT_2, FRAC_2_SQRT_PI, LN_2, LOG2_E, LOG10_2, LOG10_E};
 
-use super::real::LONG_LOG;
 use super::{Real, at_most, polynomial, rounder};
 
 /// `x` as `n ln(2) + r`: a word whose low bits are `n + offset`, and `r`.
@@ -143,59 +142,56 @@ pub fn log1p<T: Real>(x: T) -> T {
 
 /// `a + b` and its rounding error, where `a` is 0 or the larger.
 #[inline(always)]
-fn exact_sum(a: f64, b: f64) -> (f64, f64) {
+fn exact_sum<T: Real>(a: T, b: T) -> (T, T) {
     (a + b, (a - (a + b)) + b)
 }
 
 /// `a * b` and its rounding error.
 #[inline(always)]
-fn exact_product(a: f64, b: f64) -> (f64, f64) {
-    (a * b, a.mul_add(b, -(a * b)))
+fn exact_product<T: Real>(a: T, b: T) -> (T, T) {
+    (a * b, a.times_plus(b, -(a * b)))
 }
 
 /// `ln(x)` as a sum of two, since a power multiplies its error by up to 700.
 #[inline(always)]
-fn long_log(x: f64) -> (f64, f64) {
-    const TWO_THIRDS: (f64, f64) = (2.0 / 3.0, f64::EPSILON / 6.0);
+fn long_log<T: Real>(x: T) -> (T, T) {
+    let (two, two_thirds) = (T::of(2.0), T::of(2.0 / 3.0));
     let (k, f) = octave(x);
-    let inverse = 1.0 / (2.0 + f);
+    let inverse = T::ONE / (two + f);
     let s = f * inverse;
-    let s_rest = (-s).mul_add(f, s.mul_add(-2.0, f)) * inverse;
+    let s_rest = (-s).times_plus(f, s.times_plus(-two, f)) * inverse;
     let (square, square_rest) = exact_product(s, s);
     let (cube, cube_rest) = exact_product(square, s);
-    let (third, third_rest) = exact_product(cube, TWO_THIRDS.0);
-    let (octaves, octaves_rest) = exact_product(k, LN_2);
-    let (sum, first_rest) = exact_sum(octaves, 2.0 * s);
+    let (third, third_rest) = exact_product(cube, two_thirds);
+    let (octaves, octaves_rest) = exact_product(k, T::of(LN_2));
+    let (sum, first_rest) = exact_sum(octaves, s + s);
     let (sum, second_rest) = exact_sum(sum, third);
-    let tail = cube * square.mul_add(polynomial(square, LONG_LOG), TWO_THIRDS.1);
-    let rests = s_rest * square.mul_add(square.mul_add(2.0, 2.0), 2.0)
-        + square_rest.mul_add(s, cube_rest).mul_add(TWO_THIRDS.0, third_rest)
-        + k.mul_add(f64::LN_2_REST, octaves_rest)
-        + (first_rest + second_rest);
-    let (sum, rest) = exact_sum(sum, tail + rests);
+    let tail = square
+        .times_plus(polynomial(square, T::LONG_LOG), two_thirds.times_plus(T::of(-3.0), two) / T::of(3.0));
+    let slope = square.times_plus(square.times_plus(two, two), two);
+    let rests =
+        square_rest.times_plus(s, cube_rest).times_plus(two_thirds, s_rest.times_plus(slope, third_rest))
+            + k.times_plus(T::LN_2_REST, octaves_rest)
+            + (first_rest + second_rest);
+    let (sum, rest) = exact_sum(sum, cube.times_plus(tail, rests));
     (log_or_edge(x, sum), rest)
 }
 
 /// `x` to the power `y`. A power that the type holds exactly comes out exactly.
 #[inline(always)]
 pub fn try_pow<T: Real>(x: T, y: T) -> T {
-    let (base, exponent) = (x.magnitude().to_f64(), y.to_f64());
-    let power = T::of(if size_of::<T>() < size_of::<f64>() {
-        exp(log(base) * exponent)
-    } else {
-        let (log, log_rest) = long_log(base);
-        let (product, rest) = exact_product(log, exponent);
-        let rest = if product.abs() < 1000.0 { log_rest.mul_add(exponent, rest) } else { 0.0 };
-        exp_from(
-            product,
-            #[inline(always)]
-            |r| {
-                let (sum, lost) = exact_sum(1.0, r);
-                let curve = r * r * polynomial(r, f64::EXP);
-                sum + (rest.mul_add(sum + curve, lost) + curve)
-            },
-        )
-    });
+    let (log, log_rest) = long_log(x.magnitude());
+    let (product, rest) = exact_product(log, y);
+    let rest = if product.magnitude() < T::of(1000.0) { log_rest.times_plus(y, rest) } else { T::ZERO };
+    let power = exp_from(
+        product,
+        #[inline(always)]
+        |r| {
+            let (sum, lost) = exact_sum(T::ONE, r);
+            let curve = r * r * polynomial(r, T::EXP);
+            sum + (rest.times_plus(sum + curve, lost) + curve)
+        },
+    );
     let half = y * T::of(0.5);
     if y.trunc() != y {
         if x < T::ZERO { T::of(f64::NAN) } else { power }
