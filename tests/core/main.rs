@@ -5,6 +5,7 @@
 
 mod cases;
 mod index;
+mod large;
 mod map;
 mod matmul;
 mod model;
