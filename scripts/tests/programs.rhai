@@ -78,3 +78,29 @@ test("a view that cannot follow its base takes no gradient, but can lose one", |
     assert_throws(|| { row.grad = ones(1); }, "autograd");
     row.grad = ();
 });
+
+test("backward runs the nodes of its inputs, and autograd::grad does not", || {
+    let h = ones([1], #{ requires_grad: true }).exp();
+    no_grad(|| h.zero_());
+    assert_eq(autograd::grad(h * 2, h)[0].item(), 2);
+    assert_throws(|| (h * 2).backward(#{ inputs: [h] }), "modified_in_place");
+});
+
+test("backward frees what all gradients use, even if none of them goes anywhere", || {
+    let h = ones([1], #{ requires_grad: true }) + 1;
+    let part = no_grad(|| h[..1]);
+    let top = maximum(part, part);
+    top.backward();
+    assert_throws(|| top.backward(), "autograd");
+});
+
+test("mT of a 0-dim tensor is that tensor", || {
+    let t = tensor(1.0);
+    assert(t.mT.is_same(t));
+});
+
+test("only a plain number fills elements that share an address", || {
+    let t = zeros(1).expand(3);
+    assert_throws(|| t.fill_(tensor(2.0)), "overlap");
+    assert_eq(t.fill_(2).tolist(), [2, 2, 2]);
+});

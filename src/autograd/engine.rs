@@ -334,7 +334,7 @@ impl Tensor {
         let mut seen = HashSet::new();
         let inputs: Vec<&Tensor> = inputs.iter().copied().filter(|input| seen.insert(input.id())).collect();
         let Found { gradients, mut retained } =
-            differentiate(&[(self, gradient)], &inputs, retain_graph, true)?;
+            differentiate(&[(self, gradient)], &inputs, retain_graph, Purpose::Deposit)?;
         retained.retain(|(tensor, _)| !seen.contains(&tensor.id()));
         let mut leaves = Vec::new();
         for (input, grad) in inputs.into_iter().zip(gradients) {
@@ -354,7 +354,8 @@ pub fn grad(
     retain_graph: bool,
     allow_unused: bool,
 ) -> Result<Vec<Option<Tensor>>> {
-    let Found { gradients, retained } = differentiate(outputs, inputs, retain_graph, allow_unused)?;
+    let Found { gradients, retained } =
+        differentiate(outputs, inputs, retain_graph, Purpose::Return { allow_unused })?;
     deposit(retained, std::iter::empty())?;
     Ok(gradients.into_iter().map(|grad| grad.map(Tensor::new)).collect())
 }
@@ -365,11 +366,21 @@ struct Found {
     retained: Vec<(Tensor, Strided)>,
 }
 
+/// What the gradients of chosen inputs are for.
+#[derive(Clone, Copy, PartialEq)]
+enum Purpose {
+    /// As in PyTorch, the inputs' own nodes then run too, and so check and free what they saved.
+    Deposit,
+    Return {
+        allow_unused: bool,
+    },
+}
+
 fn differentiate(
     outputs: &[(&Tensor, Option<&Tensor>)],
     inputs: &[&Tensor],
     retain_graph: bool,
-    allow_unused: bool,
+    purpose: Purpose,
 ) -> Result<Found> {
     let roots =
         outputs.iter().map(|&(output, gradient)| root(output, gradient)).collect::<Result<Vec<_>>>()?;
@@ -393,8 +404,18 @@ fn differentiate(
     let reached: HashSet<usize> = all_edges.map(|edge| key(&edge.target)).collect();
     let unused =
         edges.iter().position(|edge| edge.as_ref().is_none_or(|edge| !reached.contains(&key(&edge.target))));
-    if let Some(at) = unused.filter(|_| !allow_unused) {
+    if let Some(at) = unused.filter(|_| purpose == Purpose::Return { allow_unused: false }) {
         fail!(Autograd, "the outputs do not depend on input {at}"; "pass `#{{ allow_unused: true }}` to get `()` for it");
+    }
+    for edge in edges
+        .iter()
+        .flatten()
+        .filter(|edge| purpose == Purpose::Deposit && reached.contains(&key(&edge.target)))
+    {
+        if let Target::Node(node) = &edge.target {
+            let at = pass.position(node);
+            pass.runs[at] = true;
+        }
     }
     no_grad(|| pass.run(roots, retain_graph))?;
     let found =

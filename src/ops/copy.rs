@@ -139,6 +139,7 @@ impl Tensor {
                 if source.ndim() > 0 {
                     fail!(Shape, "`fill_` takes a number or a 0-dim tensor, not shape {:?}", source.sizes(); "`copy_` takes a whole tensor");
                 }
+                data.check_no_internal_overlap()?;
                 (
                     if source.device() == data.device() {
                         Input::Elements(&source)

@@ -192,9 +192,11 @@ impl Tensor {
 
     /// PyTorch's `mT`: the last two dimensions swapped.
     pub fn matrix_transpose(&self) -> Result<Tensor> {
+        if self.ndim() == 0 {
+            return Ok(self.clone());
+        }
         self.viewed(&ViewKind { name: "mT", backward: "TransposeBackward0" }, |layout| match layout.ndim() {
-            0 => Ok(layout.clone()),
-            1 => fail!(Shape, "`mT` needs a matrix or a batch of them, not shape {:?}", layout.sizes()),
+            0 | 1 => fail!(Shape, "`mT` needs a matrix or a batch of them, not shape {:?}", layout.sizes()),
             _ => layout.transposed(-2, -1),
         })
     }

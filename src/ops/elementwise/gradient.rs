@@ -70,10 +70,10 @@ impl Elementwise {
         tape: &mut Tape,
         operands: &[Operand],
     ) -> Result<impl Fn(&Tensor, usize) -> Result<Tensor> + use<>> {
-        // With one operand it saves even for a view made under `no_grad`, whose gradient goes nowhere.
-        let is_unary = self.partials.len() == 1;
-        let needed = self.partials.iter().enumerate().filter(|&(at, _)| is_unary || tape.needs(at));
-        let uses = needed.fold(NOTHING, |uses, (_, partial)| uses | partial.0);
+        let needed = self.partials.iter().enumerate().filter(|&(at, _)| tape.needs(at));
+        // What every gradient uses is saved even for a view made under `no_grad`, whose gradient goes nowhere.
+        let common = self.partials.iter().map(|partial| partial.0).reduce(|all, uses| all & uses);
+        let uses = needed.fold(common.unwrap_or(NOTHING), |uses, (_, partial)| uses | partial.0);
         let mut kept = [const { None }; MAX_OPERANDS + 1];
         for (at, &operand) in operands.iter().enumerate() {
             let is_used = uses & 1 << at != 0;
