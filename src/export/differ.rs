@@ -11,7 +11,9 @@ use super::values;
 use crate::base::{Code, DType, Error, Kind, Result, fail};
 use crate::layout::Layout;
 use crate::memory::Storage;
+use crate::ops::Index;
 use crate::script::bind::Args;
+use crate::script::catalog::python::Quirk;
 use crate::script::catalog::{Group, with_parts};
 use crate::tensor::Tensor;
 
@@ -23,6 +25,32 @@ pub(super) fn is_undefined_cast(from: &Tensor, to: DType) -> bool {
         && from.dtype().is_float()
         && from.numel() <= values::MAX_SPELLED
         && from.scalars().is_ok_and(|values| !values.iter().all(|value| fits(value.to_f64())))
+}
+
+/// Whether a call of the Create group takes its argument's elements, and not only its shape.
+pub(super) fn copies_data(args: &Args) -> bool {
+    args.form.signature().params.first().is_some_and(|first| first.name == "data")
+}
+
+/// Whether a call computes with an operand's elements. `made_storage` is whether its result has new ones.
+fn is_read(args: &Args, call: &Call, operand: &Operand, made_storage: bool) -> bool {
+    use Group::*;
+    match (args.entry.group, operand.is_destination) {
+        (Ask | Repoint | Random | Properties, _) | (View | Storage | Autograd, true) => false,
+        (Create, _) => copies_data(args),
+        (Subscripts, true) => has_index_tensor(args),
+        (_, true) => operand.slot == 0 && !args.entry.has(Quirk::Overwrites),
+        (View | Subscripts, false) if operand.slot > 0 => true,
+        (View | Subscripts | Storage | Copy, false) => made_storage || call.destinations().next().is_some(),
+        (_, false) => true,
+    }
+}
+
+/// Whether a subscript is an advanced one.
+fn has_index_tensor(args: &Args) -> bool {
+    let is_tensor = |part: &Index| matches!(part, Index::Tensor(_));
+    args.entry.group == Group::Subscripts
+        && with_parts(args.any(1), |parts| Ok(parts.iter().any(is_tensor))).unwrap_or(false)
 }
 
 /// The bytes that a tensor needs, if its storage has fewer.
@@ -38,6 +66,7 @@ pub(super) fn in_step(args: &Args, codes: &[String], operands: &[Operand]) -> Ve
     let is_input = |operand: &&Operand| {
         !operand.is_destination
             && args.opt_tensor(operand.slot).is_some()
+            && (args.form.signature().params[operand.slot].name != "value" || args.entry.name == "[]=")
             && operand.object.storage() == destination.object.storage()
     };
     for input in operands.iter().filter(is_input).filter(|_| !args.entry.group.only_describes()) {
@@ -97,10 +126,7 @@ impl Recorder {
         if let Some(reason) = why_not_raised(args, call, error, self.mirror.has_shrunk_storage()) {
             return self.remark(&format!("Left out: tensh raises `{code}` ({error}). {reason}."));
         }
-        let destinations = call
-            .operands
-            .iter()
-            .filter(|operand| operand.is_destination && operand.object.tensor().is_some());
+        let destinations = call.destinations().filter(|operand| operand.object.tensor().is_some());
         let restored: Vec<Var> =
             destinations.filter(|_| error.code() != Code::Autograd).map(|operand| operand.var).collect();
         let keepers = call.gradients.iter().map(|(keeper, _)| Object::Tensor(keeper.clone()));
@@ -109,20 +135,19 @@ impl Recorder {
             if vars.is_empty() { String::new() } else { format!(", {name}={}", text::list(vars)) }
         };
 
-        let has_indices = matches!(args.entry.group, Group::Index | Group::Products | Group::Copy)
-            || (args.entry.group == Group::Subscripts
-                && (call.operands.len() > 1 || call.code.matches('[').count() > 1));
-        let is_fatal_on_devices = has_indices && matches!(error.code(), Code::Index | Code::Argument);
-        self.remark(&format!("tensh: {error}"));
-        if is_fatal_on_devices {
-            self.remark("On a GPU, a bad index ends all further work.");
-            self.open(format!(
-                "if {}.is_cpu",
-                call.operands
+        let has_indices = has_index_tensor(args)
+            || (matches!(args.entry.group, Group::Index | Group::Products | Group::Copy)
+                && call
+                    .operands
                     .iter()
-                    .find(|operand| operand.object.tensor().is_some())
-                    .map_or("torch.empty(0)".into(), |operand| operand.var.to_string())
-            ));
+                    .filter_map(|operand| operand.object.tensor())
+                    .any(|tensor| !tensor.dtype().is_float()));
+        let is_bad_index = has_indices && matches!(error.code(), Code::Index | Code::Argument);
+        let indexed = call.operands.iter().find(|operand| is_bad_index && operand.object.tensor().is_some());
+        self.remark(&format!("tensh: {error}"));
+        if let Some(indexed) = indexed {
+            self.remark("On a GPU, a bad index ends all further work.");
+            self.open(format!("if {}.is_cpu", indexed.var));
         }
         self.open(format!(
             "with raises({}{}{})",
@@ -131,7 +156,10 @@ impl Recorder {
             keyword("grads", &grads)
         ));
         self.say(call.failing_code.clone(), Effect::Fixed);
-        (0..=usize::from(is_fatal_on_devices)).for_each(|_| self.program.close());
+        self.program.close();
+        if indexed.is_some() {
+            self.program.close();
+        }
     }
 
     /// The never-written bytes of an operand's storage, if it has any among its own.
@@ -150,7 +178,15 @@ impl Recorder {
     }
 
     /// Writes never-written bytes before a call computes with them.
-    pub(super) fn zero(&mut self, operand: &Operand, open: &[Range<usize>]) {
+    pub(super) fn zero_what_is_read(&mut self, args: &Args, call: &Call, made_storage: bool) {
+        for (operand, open) in call.operands.iter().zip(&call.open_bytes) {
+            if is_read(args, call, operand, made_storage) {
+                self.zero(operand, open);
+            }
+        }
+    }
+
+    fn zero(&mut self, operand: &Operand, open: &[Range<usize>]) {
         let storage = operand.object.storage();
         let bytes = self.mirror.bytes(&storage);
         if open.last().is_none_or(|last| last.end <= bytes.zeroed) {

@@ -1,34 +1,58 @@
 //! The statements for a call that succeeded: the call, and what it made and changed.
 
+use std::fmt::Display;
+
 use rhai::Dynamic;
 
-use super::differ::is_undefined_cast;
+use super::differ::{copies_data, is_undefined_cast};
 use super::mirror::{Agreement, Bytes, Object};
 use super::program::{Effect, Line, Name, Statement, Var};
 use super::record::{Call, Recorder};
-use super::spell::{Operand, is_assignment};
+use super::spell::is_assignment;
 use super::values;
 use crate::base::Result;
 use crate::script::bind::Args;
 use crate::script::catalog::Group;
 use crate::script::catalog::python::Quirk;
-use crate::script::value::as_tensor;
 use crate::tensor::Tensor;
 
 /// How many other tensors on a storage are checked after a write to it.
 const MAX_ALIASES_CHECKED: usize = 3;
 
-/// The parts of a result that is a sequence of tensors, each with a word for it.
-fn parts_of(value: &Dynamic, call: &Args) -> Option<Vec<(String, Option<Tensor>)>> {
-    if let Ok(fields) = value.as_map_ref() {
-        return ["values", "indices"]
-            .into_iter()
-            .map(|key| Some((key.into(), as_tensor(fields.get(key)?))))
-            .collect();
-    }
-    let gives_tensors = matches!(call.entry.group, Group::View | Group::Index | Group::Autograd);
-    let items = value.as_array_ref().ok().filter(|_| gives_tensors)?;
-    Some(items.iter().enumerate().map(|(at, item)| (at.to_string(), as_tensor(item))).collect())
+/// The tensors and storages that a call has returned, with their names. A sequence may have gaps.
+struct Results {
+    parts: Vec<(Name, Option<Object>)>,
+    is_sequence: bool,
+}
+
+fn results_of(value: &Dynamic, args: &Args, name: Option<String>) -> Results {
+    let stem = name.as_deref().unwrap_or("part");
+    let part = |word: &dyn Display, item| (Name::Suggested(format!("{stem}_{word}")), Object::of(item));
+    let gives_tensors = matches!(args.entry.group, Group::View | Group::Index | Group::Autograd);
+    let (fields, items) = (value.as_map_ref(), value.as_array_ref());
+    let parts = match (&fields, &items) {
+        (Ok(fields), _) => {
+            ["values", "indices"].iter().filter_map(|key| Some(part(key, fields.get(*key)?))).collect()
+        }
+        (_, Ok(items)) if gives_tensors => {
+            items.iter().enumerate().map(|(at, item)| part(&at, item)).collect()
+        }
+        _ => {
+            let only = Object::of(value).map(|object| (name.map_or(Name::None, Name::Given), Some(object)));
+            return Results { parts: only.into_iter().collect(), is_sequence: false };
+        }
+    };
+    Results { parts, is_sequence: true }
+}
+
+/// Why PyTorch may leave other values in `changed`, if it may.
+fn why_open(args: &Args, call: &Call, changed: &[Object], inherited: &Bytes) -> Option<&'static str> {
+    const CAST: &str = "PyTorch does not say what a float becomes in an integer that cannot hold it";
+    let sources = || call.operands.iter().filter_map(|operand| operand.object.tensor());
+    let is_cast = |to: &Tensor| sources().any(|from| is_undefined_cast(from, to.dtype()));
+    let skewed = inherited.skews_gradients.filter(|_| args.entry.group == Group::Autograd);
+    let casts = || is_exact(args) && changed.iter().filter_map(Object::tensor).any(is_cast);
+    call.why_open.or(skewed).or_else(|| casts().then_some(CAST))
 }
 
 /// Whether a call moves elements without computing any.
@@ -46,107 +70,106 @@ impl Recorder {
         value: &Dynamic,
         name: Option<String>,
     ) -> Result<()> {
-        let parts = parts_of(value, args);
-        let results: Vec<Object> = match &parts {
-            Some(parts) => parts.iter().filter_map(|(_, part)| part.clone().map(Object::Tensor)).collect(),
-            None => Object::of(value).into_iter().collect(),
-        };
-        let fresh: Vec<&Object> =
-            results.iter().filter(|result| !self.mirror.knows_storage(&result.storage())).collect();
-        let destinations: Vec<&Operand> =
-            call.operands.iter().filter(|operand| operand.is_destination).collect();
-        self.zero_what_is_read(args, call, Some(!fresh.is_empty()));
-
+        let results = results_of(value, args, name);
+        let objects: Vec<Object> = results.parts.iter().filter_map(|(_, object)| object.clone()).collect();
         let inherited = self.inheritance(call);
-        let written =
-            destinations.iter().map(|operand| &operand.object).filter(|_| !args.entry.group.only_describes());
-        let changed: Vec<&Object> = fresh.iter().copied().chain(written).collect();
-        for (at, object) in changed.iter().enumerate() {
-            self.inherit(args, object, &inherited, at < fresh.len());
-        }
-        for object in results.iter().chain(call.operands.iter().map(|operand| &operand.object)) {
-            self.mirror.bytes(&object.storage());
-            object.tensor().into_iter().for_each(|tensor| self.mirror.note_keeper(tensor));
-        }
+        let changed = self.note_changes(args, call, &objects, &inherited);
+        let why_open = why_open(args, call, &changed, &inherited);
 
-        let is_cast = |to: &Tensor| {
-            call.operands
-                .iter()
-                .filter_map(|from| from.object.tensor())
-                .any(|from| is_undefined_cast(from, to.dtype()))
-        };
-        let why_open = call
-            .why_open
-            .or(inherited.skews_gradients.filter(|_| args.entry.group == Group::Autograd))
-            .or_else(|| {
-                let casts =
-                    is_exact(args) && changed.iter().filter_map(|object| object.tensor()).any(is_cast);
-                casts.then_some("PyTorch does not say what a float becomes in an integer that cannot hold it")
-            });
-        let is_pure = destinations.is_empty()
+        let is_pure = call.destinations().next().is_none()
             && !matches!(args.entry.group, Group::Random | Group::Autograd | Group::Cuda);
-        let effect = if is_pure { Effect::Pure } else { Effect::Ordered };
         let mut statement = Statement {
             source: self.source.clone(),
             code: call.code.clone(),
-            effect,
+            effect: if is_pure { Effect::Pure } else { Effect::Ordered },
             ..Statement::default()
         };
-        let mut made = Vec::new();
-        match (parts, results.first()) {
-            (Some(parts), _) => {
-                statement.unpacks = true;
-                for (word, part) in parts {
-                    let var = self
-                        .program
-                        .new_var(Name::Suggested(format!("{}_{word}", name.as_deref().unwrap_or("part"))));
-                    statement.targets.push(var);
-                    statement.checks.extend(part.is_none().then(|| format!("assert {var} is None")));
-                    made.extend(part.map(|part| (Object::Tensor(part), var)));
-                }
-            }
-            (_, Some(result)) => {
-                let is_named_already =
-                    destinations.first().is_some_and(|first| self.program.is_named(first.var));
-                if name.is_some() || !is_named_already {
-                    statement.targets.push(self.program.new_var(name.map_or(Name::None, Name::Given)));
-                    made.push((result.clone(), statement.targets[0]));
-                }
-            }
-            _ if is_assignment(args.entry.name) => self.merge_assignment(call, &mut statement),
-            _ if is_pure || !value.is_unit() => return self.check_answer(args, call, value),
-            _ => {}
-        }
-        for (object, var) in &made {
-            let relation = self.relation(args, call, object);
-            self.mirror.bind(object, *var);
-            if let Some(tensor) = object.tensor().filter(|_| why_open.is_none() && !self.is_routine) {
-                let facts = self.facts(tensor)?;
-                self.mirror.is_news(tensor, &facts);
-                statement.checks.push(format!("check({var}, {facts}{relation})"));
-            }
+        if results.is_sequence || !objects.is_empty() {
+            self.bind_results(args, call, results, why_open.is_none() && !self.is_routine, &mut statement)?;
+        } else if is_assignment(args.entry.name) {
+            self.merge_assignment(call, &mut statement);
+        } else if is_pure || !value.is_unit() {
+            return self.check_answer(args, call, value);
         }
         self.push_call(args, call, statement);
 
-        if let Some(reason) = why_open {
-            for object in &changed {
-                if let Some((tensor, var)) = object.tensor().zip(self.mirror.var(&self.program, object)) {
-                    self.adopt(tensor, &var.to_string(), reason)?;
-                    self.check_again(tensor)?;
-                }
+        for (object, reason) in changed.iter().zip(why_open.into_iter().cycle()) {
+            if let Some((tensor, var)) = object.tensor().zip(self.mirror.var(&self.program, object)) {
+                self.adopt(tensor, &var.to_string(), reason)?;
+                self.check_again(tensor)?;
             }
         }
-        for destination in destinations {
+        for destination in call.destinations() {
             // The assignment that ends `t[i] += v` follows, and checks.
-            let is_half_done =
-                args.entry.group == Group::Operators && !self.program.is_named(destination.var);
-            if !is_half_done || !self.was_just_read(destination.var) {
+            if args.entry.group != Group::Operators || !self.was_just_read(destination.var) {
                 self.check_after_write(&destination.object)?;
             }
         }
         self.check_gradients(call, &inherited)
     }
 
+    /// Brings the mirror up to date, and returns the objects that have new elements.
+    fn note_changes(
+        &mut self,
+        args: &Args,
+        call: &Call,
+        results: &[Object],
+        inherited: &Bytes,
+    ) -> Vec<Object> {
+        let is_fresh = |result: &&Object| !self.mirror.knows_storage(&result.storage());
+        let mut changed: Vec<Object> = results.iter().filter(is_fresh).cloned().collect();
+        let fresh = changed.len();
+        self.zero_what_is_read(args, call, fresh > 0);
+        if !args.entry.group.only_describes() {
+            changed.extend(call.destinations().map(|operand| operand.object.clone()));
+        }
+        for (at, object) in changed.iter().enumerate() {
+            self.inherit(args, object, inherited, at < fresh);
+        }
+        for destination in call.destinations() {
+            self.mirror.bytes(&destination.object.storage()).has_other_versions |= call.has_other_versions;
+        }
+        for object in results.iter().chain(call.operands.iter().map(|operand| &operand.object)) {
+            self.mirror.bytes(&object.storage());
+            object.tensor().into_iter().for_each(|tensor| self.mirror.note_keeper(tensor));
+        }
+        changed
+    }
+
+    /// Gives the statement a variable for each result, and its checks.
+    fn bind_results(
+        &mut self,
+        args: &Args,
+        call: &Call,
+        results: Results,
+        checks: bool,
+        statement: &mut Statement,
+    ) -> Result<()> {
+        let is_named_already =
+            call.destinations().next().is_some_and(|first| self.program.is_named(first.var));
+        statement.unpacks = results.is_sequence;
+        for (name, object) in results.parts {
+            if name == Name::None && is_named_already {
+                continue;
+            }
+            let var = self.program.new_var(name);
+            statement.targets.push(var);
+            let Some(object) = object else {
+                statement.checks.push(format!("assert {var} is None"));
+                continue;
+            };
+            let relation = self.relation(args, call, &object);
+            self.mirror.bind(&object, var);
+            if let Some(tensor) = object.tensor().filter(|_| checks) {
+                let facts = self.facts(tensor)?;
+                self.mirror.is_news(tensor, &facts);
+                statement.checks.push(format!("check({var}, {facts}{relation})"));
+            }
+        }
+        Ok(())
+    }
+
+    /// A view of a tensor that reaches past its storage is made while that storage has been lent the bytes.
     fn push_call(&mut self, args: &Args, call: &Call, mut statement: Statement) {
         let makes_view =
             matches!(args.entry.group, Group::View | Group::Subscripts | Group::Properties | Group::Copy);
@@ -159,29 +182,6 @@ impl Recorder {
         self.program.push(statement);
         self.program.close();
         checks.into_iter().for_each(|check| self.say(check, Effect::Fixed));
-    }
-
-    /// `made_storage` tells whether a result has new elements, or is `None` if the call failed.
-    pub(super) fn zero_what_is_read(&mut self, args: &Args, call: &Call, made_storage: Option<bool>) {
-        use Group::*;
-        let (entry, is_first_data) = (args.entry, args.form.text.starts_with("data:"));
-        for (operand, open) in call.operands.iter().zip(&call.open_bytes) {
-            let is_read = match entry.group {
-                Ask | Repoint | Random | Properties => false,
-                Create => is_first_data,
-                Storage if operand.slot > 0 => entry.name.ends_with('_'),
-                _ if operand.slot > 0 => !operand.is_destination,
-                View | Storage | Autograd if operand.is_destination => false,
-                Subscripts if operand.is_destination => {
-                    call.operands.iter().any(|other| other.slot == 1) || call.codes[1].contains('[')
-                }
-                View | Storage | Subscripts | Copy if !operand.is_destination => made_storage == Some(true),
-                _ => !entry.has(Quirk::Overwrites),
-            };
-            if is_read {
-                self.zero(operand, open);
-            }
-        }
     }
 
     /// The worst of what the operands' storages may differ in.
@@ -216,10 +216,7 @@ impl Recorder {
         }
         match object.tensor() {
             None => bytes.rounding = inherited.rounding,
-            Some(_)
-                if args.entry.group == Group::Create
-                    && !args.form.text.starts_with("data:")
-                    && is_exact(args) => {}
+            Some(_) if args.entry.group == Group::Create && !copies_data(args) && is_exact(args) => {}
             Some(tensor) if tensor.dtype().is_float() && (carried.is_some() || !is_exact(args)) => {
                 bytes.rounding = Some((
                     tensor.dtype(),
@@ -256,6 +253,7 @@ impl Recorder {
     fn was_just_read(&self, var: Var) -> bool {
         let [.., Line::Statement(read), _] = &self.program.lines[..] else { return false };
         read.targets == [var]
+            && !self.program.is_named(var)
             && read.effect == Effect::Pure
             && !read.code.ends_with(')')
             && super::text::is_atom(&read.code)

@@ -6,7 +6,7 @@ use std::ops::Range;
 use rhai::Dynamic;
 
 use super::differ::{in_step, overreach};
-use super::mirror::{Mirror, Object};
+use super::mirror::{Agreement, Mirror, Object};
 use super::places::{Place, Places};
 use super::program::{Effect, Line, Program, Statement, Var};
 use super::spell::{Arguments, Operand, call_code};
@@ -28,8 +28,8 @@ pub(super) struct Call {
     pub code: String,
     /// The code for the case that it fails, which must then free nothing.
     pub failing_code: String,
-    /// The code of each argument.
-    pub codes: Vec<String>,
+    /// Whether PyTorch's version of a destination may differ, which it takes along to another storage.
+    pub has_other_versions: bool,
     pub operands: Vec<Operand>,
     /// For each operand, its storage's never-written bytes if the call may read some.
     pub open_bytes: Vec<Vec<Range<usize>>>,
@@ -38,6 +38,12 @@ pub(super) struct Call {
     pub overreach: Option<(Var, usize)>,
     /// For a backward pass, the tensors that keep a gradient, with the id and version of the one they had.
     pub gradients: Vec<(Tensor, Option<(WeakTensor, u64)>)>,
+}
+
+impl Call {
+    pub fn destinations(&self) -> impl Iterator<Item = &Operand> {
+        self.operands.iter().filter(|operand| operand.is_destination)
+    }
 }
 
 enum Frame {
@@ -153,7 +159,10 @@ impl Recorder {
             } else {
                 Vec::new()
             },
-            codes,
+            has_other_versions: operands.iter().filter(|operand| operand.is_destination).any(|operand| {
+                let bytes = self.mirror.bytes(&operand.object.storage());
+                bytes.has_other_versions || bytes.agreement > Agreement::Whole
+            }),
             operands,
         })))
     }
@@ -171,7 +180,7 @@ impl Recorder {
             (_, Err(error)) if error.code() == Code::Interrupted => {}
             (Frame::Call(call), Ok(value)) => self.succeed(args, &call, value, place.name)?,
             (Frame::Call(call), Err(error)) => {
-                self.zero_what_is_read(args, &call, None);
+                self.zero_what_is_read(args, &call, false);
                 self.refuse(args, &call, error);
             }
             (Frame::Silent, Ok(_)) if args.entry.group == Group::Tests => self.follow_assertion(args)?,
