@@ -1,7 +1,7 @@
 //! Joining tensors, and repeating one.
 
 use super::view::existing_dim;
-use crate::base::{DType, Dims, Result, Scalar, fail};
+use crate::base::{DType, Dims, Kind, Result, Scalar, fail};
 use crate::layout::{Layout, MemoryFormat, check_sizes, wrap_dim};
 use crate::plan::{Input, Strided, check_same_device};
 use crate::tensor::Tensor;
@@ -183,8 +183,8 @@ impl Tensor {
         if given.ndim() > 1 || (given.numel() != 1 && given.numel() != length) {
             fail!(Shape, "`repeat_interleave` needs one count or {length}, not shape {:?}", given.sizes());
         }
-        if !matches!(given.dtype, DType::I32 | DType::I64) {
-            fail!(DType, "counts must be int64 or int32, not {}", given.dtype);
+        if given.dtype.kind() != Kind::Int {
+            fail!(DType, "counts must be integers, not {}", given.dtype);
         }
         let counts = counts.to(DType::I64, self.device())?.expand(&[length])?;
         if length > 0 && counts.min()?.item()?.to_i64() < 0 {

@@ -8,7 +8,11 @@ use crate::plan::{Input, MapOp};
 
 /// In place in a float tensor, a truth value still cuts the gradient off.
 const fn test(name: &'static str, op: MapOp, domain: Domain, arity: usize) -> Elementwise {
-    Elementwise::new(name, op, domain, arity).gradient("CompareBackward0", &[ZERO, ZERO])
+    Elementwise::new(name, op, domain, arity).gradient("LogicalBackward0", &[ZERO, ZERO])
+}
+
+const fn comparison(name: &'static str, op: MapOp, backward: &'static str) -> Elementwise {
+    Elementwise::new(name, op, Domain::Any, 2).gradient(backward, &[ZERO, ZERO])
 }
 
 fn swap(call: &mut Call) -> Result<()> {
@@ -17,17 +21,17 @@ fn swap(call: &mut Call) -> Result<()> {
 }
 
 /// `a == b`
-pub static EQ: Elementwise = test("eq", MapOp::Eq, Domain::Any, 2);
+pub static EQ: Elementwise = comparison("eq", MapOp::Eq, "EqBackward1");
 /// `a != b`
-pub static NE: Elementwise = test("ne", MapOp::Ne, Domain::Any, 2);
+pub static NE: Elementwise = comparison("ne", MapOp::Ne, "NeBackward1");
 /// `a < b`
-pub static LT: Elementwise = test("lt", MapOp::Lt, Domain::Any, 2);
+pub static LT: Elementwise = comparison("lt", MapOp::Lt, "LtBackward1");
 /// `a <= b`
-pub static LE: Elementwise = test("le", MapOp::Le, Domain::Any, 2);
+pub static LE: Elementwise = comparison("le", MapOp::Le, "LeBackward1");
 /// `a > b`
-pub static GT: Elementwise = test("gt", MapOp::Lt, Domain::Any, 2).adjusted(swap);
+pub static GT: Elementwise = comparison("gt", MapOp::Lt, "GtBackward1").adjusted(swap);
 /// `a >= b`
-pub static GE: Elementwise = test("ge", MapOp::Le, Domain::Any, 2).adjusted(swap);
+pub static GE: Elementwise = comparison("ge", MapOp::Le, "GeBackward1").adjusted(swap);
 
 /// Whether neither is zero.
 pub static LOGICAL_AND: Elementwise = test("logical_and", MapOp::BitAnd, Domain::Truth, 2);

@@ -280,17 +280,26 @@ impl Elementwise {
 
     /// PyTorch numbers a function's nodes by overload, and some overloads differ only in taking a number.
     fn node_name(&self, operands: &[Operand]) -> &'static str {
-        let is_number = |at: usize| matches!(operands.get(at), Some(Operand::Scalar(_)));
-        match self.backward {
-            "PowBackward1" if is_number(0) => "PowBackward2",
-            "PowBackward1" if is_number(1) => "PowBackward0",
-            "SubBackward0" if is_number(0) => "RsubBackward1",
-            "ClampBackward0" if is_number(1) => "ClampBackward1",
-            "LerpBackward1" if is_number(2) => "LerpBackward0",
-            "RemainderBackward1" if is_number(1) => "RemainderBackward0",
-            "FmodBackward1" if is_number(1) => "FmodBackward0",
-            "MaskedFillBackward1" if is_number(1) => "MaskedFillBackward0",
-            name => name,
-        }
+        /// The usual name, the position of the number, and the name with one there.
+        const WITH_NUMBER: [(&str, usize, &str); 14] = [
+            ("PowBackward1", 0, "PowBackward2"),
+            ("PowBackward1", 1, "PowBackward0"),
+            ("SubBackward0", 0, "RsubBackward1"),
+            ("ClampBackward0", 1, "ClampBackward1"),
+            ("LerpBackward1", 2, "LerpBackward0"),
+            ("RemainderBackward1", 1, "RemainderBackward0"),
+            ("FmodBackward1", 1, "FmodBackward0"),
+            ("MaskedFillBackward1", 1, "MaskedFillBackward0"),
+            ("EqBackward1", 1, "EqBackward0"),
+            ("NeBackward1", 1, "NeBackward0"),
+            ("LtBackward1", 1, "LtBackward0"),
+            ("LeBackward1", 1, "LeBackward0"),
+            ("GtBackward1", 1, "GtBackward0"),
+            ("GeBackward1", 1, "GeBackward0"),
+        ];
+        let applies = |&&(usual, at, _): &&(&str, usize, &str)| {
+            matches!(operands.get(at), Some(Operand::Scalar(_))) && usual == self.backward
+        };
+        WITH_NUMBER.iter().find(applies).map_or(self.backward, |overload| overload.2)
     }
 }

@@ -8,7 +8,7 @@ use crate::layout::{Layout, MemoryFormat};
 use crate::plan::{Input, MapOp, Strided, check_disjoint};
 use crate::tensor::{Operand, Tensor};
 
-const NAME: &str = "ScatterBackward2";
+const NAME: &str = "NotImplemented";
 
 /// How [`Tensor::scatter_with`] combines a value with the element that is there.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
