@@ -130,7 +130,7 @@ impl Pass {
         match (rule, node.inputs.first().and_then(Option::as_ref)) {
             (Rule::Formula { formula, .. }, _) => match &node.through {
                 Some(geometry) => self.apply_through_view(node, formula, geometry, grad),
-                None => self.apply_formula(node, formula, &Tensor::new(grad), 0),
+                None => self.apply_formula(node, formula, &Tensor::hidden(grad), 0),
             },
             (_, None) => Ok(()),
             (Rule::Part(part), Some(edge)) if grad.sizes() == part.sizes() => {

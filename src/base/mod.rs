@@ -1,6 +1,7 @@
 //! The vocabulary that every layer shares. Imports nothing else from the crate.
 
 mod device;
+mod dims;
 mod dtype;
 mod error;
 mod float8;
@@ -10,14 +11,16 @@ mod site;
 pub(crate) mod values;
 
 pub use device::Device;
+pub use dims::Dims;
+pub(crate) use dims::same;
 pub use dtype::{DType, Kind};
 pub(crate) use error::fail;
 pub use error::{Code, Error, Label, Result};
 pub use scalar::Scalar;
 pub use site::Site;
 
-/// Sizes or strides. Up to six are kept inline, so most layouts need no allocation.
-pub type Dims = tinyvec::TinyVec<[i64; 6]>;
+/// A lock that is held only for a moment, and never while waiting. Releasing it takes no atomic exchange.
+pub(crate) type BriefLock<T> = spin::mutex::SpinMutex<T, spin::Yield>;
 
 /// The most dimensions that a tensor may have.
 pub const MAX_DIMS: usize = 64;

@@ -20,11 +20,18 @@ pub(crate) use reshape::infer_sizes;
 use crate::base::{Dims, Result, fail};
 
 /// Where a tensor's elements lie in its storage, counted in elements.
-#[derive(Clone, Debug, Default, PartialEq, Eq)]
+#[derive(Debug, Default, PartialEq, Eq)]
 pub struct Layout {
     pub(crate) sizes: Dims,
     pub(crate) strides: Dims,
     pub(crate) offset: i64,
+}
+
+impl Clone for Layout {
+    #[inline(always)]
+    fn clone(&self) -> Layout {
+        Layout { sizes: self.sizes.clone(), strides: self.strides.clone(), offset: self.offset }
+    }
 }
 
 impl Layout {
@@ -100,6 +107,7 @@ impl Layout {
         self.sizes.iter().copied().zip(self.strides.iter().copied())
     }
 
+    #[inline]
     pub(crate) fn from_axes(axes: impl IntoIterator<Item = (i64, i64)>, offset: i64) -> Layout {
         let mut layout = Layout { offset, ..Layout::default() };
         axes.into_iter().for_each(|axis| layout.push(axis));
@@ -138,6 +146,13 @@ impl Layout {
     #[inline]
     pub fn is_contiguous(&self) -> bool {
         self.is_packed(self.axes().rev()) || self.sizes.contains(&0)
+    }
+
+    /// Whether it is contiguous and has `count` elements, which is not 0.
+    #[inline]
+    pub(crate) fn is_run_of(&self, count: i64) -> bool {
+        let step = |run: i64, (size, stride)| (size == 1 || stride == run).then(|| run * size);
+        self.axes().rev().try_fold(1, step) == Some(count)
     }
 
     #[inline]

@@ -1,6 +1,5 @@
 //! What a storage's lock protects, and the checks that come before any use of its bytes.
 
-use std::any::Any;
 use std::ops::Range;
 
 use super::history::History;
@@ -16,7 +15,6 @@ pub(crate) struct Contents {
     pub(super) nbytes: usize,
     pub(super) history: Option<Box<History>>,
     pub(super) watches: WeakList<Watch>,
-    pub(super) aliases: WeakList<dyn Any + Send + Sync>,
     /// Slices lent to outside code: a count of shared ones, or -1 for a mutable one.
     pub(super) loans: isize,
 }
@@ -25,14 +23,7 @@ impl Contents {
     #[inline]
     pub(super) fn new(pointer: DataPtr) -> Contents {
         let nbytes = pointer.nbytes();
-        Contents {
-            pointer,
-            nbytes,
-            history: None,
-            watches: WeakList::new(),
-            aliases: WeakList::new(),
-            loans: 0,
-        }
+        Contents { pointer, nbytes, history: None, watches: WeakList::new(), loans: 0 }
     }
 
     pub(super) fn nbytes(&self) -> usize {

@@ -101,12 +101,12 @@ impl DataPtr {
     }
 
     /// Zeros that count as written.
-    #[inline]
+    #[inline(always)]
     pub(super) fn zeroed(heap: &'static Heap, nbytes: usize) -> Result<DataPtr> {
         if nbytes == 0 {
             return Ok(DataPtr::null(heap.device()));
         }
-        let block = heap.charge(nbytes, || heap.take_block(nbytes))?;
+        let block = heap.take_block(nbytes, nbytes)?;
         let mut pointer = DataPtr::new(block, 0, heap.device(), Owner::Heap(heap));
         pointer.extend(nbytes);
         Ok(pointer)
@@ -230,8 +230,8 @@ impl DataPtr {
         // Room ahead makes appending linear even where growth has to copy.
         let ahead = if nbytes > self.nbytes { nbytes.max(self.nbytes + self.nbytes / 2) } else { nbytes };
         let block = heap
-            .take_block(ahead)
-            .or_else(|error| if ahead > nbytes { heap.take_block(nbytes) } else { Err(error) })?;
+            .take_block(ahead, 0)
+            .or_else(|error| if ahead > nbytes { heap.take_block(nbytes, 0) } else { Err(error) })?;
         let mut moved = DataPtr::new(block, 0, self.device, Owner::Heap(heap));
         // SAFETY: both blocks hold `keep` bytes and are ours alone.
         unsafe { backend::copy(moved.place(0), self.place(0), keep, false) }?;
@@ -341,15 +341,15 @@ impl Drop for DataPtr {
         match std::mem::replace(&mut self.owner, Owner::Nobody) {
             Owner::Nobody => {}
             Owner::Heap(heap) => {
-                heap.refund(self.nbytes);
                 let block = std::mem::replace(&mut self.block, NO_BLOCK);
                 // SAFETY: the block is this heap's, and this is its only owner's end.
-                let release = move || unsafe { heap.return_block(block) };
+                let release = move |live| unsafe { heap.return_block(block, live) };
                 match self.in_flight.and_then(|device| Some((device, cuda::started()?))) {
                     Some((device, runtime)) => {
-                        runtime.after_queued_work(device, self.nbytes, Box::new(release))
+                        heap.refund(self.nbytes);
+                        runtime.after_queued_work(device, self.nbytes, Box::new(move || release(0)))
                     }
-                    None => release(),
+                    None => release(self.nbytes),
                 }
             }
             Owner::Outside(outside) => {

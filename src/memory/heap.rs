@@ -9,7 +9,7 @@ use parking_lot::Mutex;
 use super::DataPtr;
 use crate::backend::host::{HostAllocator, SystemPages};
 use crate::backend::{Allocator, Block, cuda};
-use crate::base::{Device, Result, fail, human_bytes};
+use crate::base::{BriefLock, Device, Result, fail, human_bytes};
 
 /// No allocation is larger, so that allocators can round sizes up without overflow.
 const MAX_ALLOCATION: usize = isize::MAX as usize / 2;
@@ -56,12 +56,10 @@ pub struct Heap {
     device: Device,
     pinned: bool,
     limit: AtomicUsize,
+    /// `reserved` leaves the allocator's cache out.
+    stats: BriefLock<Stats>,
+    /// A copy of `stats.allocated`, so that checking a limit takes no lock.
     allocated: AtomicUsize,
-    in_blocks: AtomicUsize,
-    peak: AtomicUsize,
-    allocations: AtomicUsize,
-    frees: AtomicUsize,
-    resize_copied: AtomicUsize,
 }
 
 impl Heap {
@@ -74,11 +72,7 @@ impl Heap {
             allocator,
             limit: usize::MAX.into(),
             allocated: 0.into(),
-            in_blocks: 0.into(),
-            peak: 0.into(),
-            allocations: 0.into(),
-            frees: 0.into(),
-            resize_copied: 0.into(),
+            stats: BriefLock::default(),
         }))
     }
 
@@ -147,14 +141,8 @@ impl Heap {
 
     /// The counters now.
     pub fn stats(&self) -> Stats {
-        Stats {
-            allocated: self.allocated.load(Relaxed),
-            reserved: self.in_blocks.load(Relaxed) + self.allocator.cached(),
-            peak: self.peak.load(Relaxed),
-            allocations: self.allocations.load(Relaxed),
-            frees: self.frees.load(Relaxed),
-            resize_copied: self.resize_copied.load(Relaxed),
-        }
+        let stats = *self.stats.lock();
+        Stats { reserved: stats.reserved + self.allocator.cached(), ..stats }
     }
 
     /// Refuses allocations past this many live bytes; `None` lifts the limit.
@@ -164,7 +152,7 @@ impl Heap {
 
     /// Starts the peak again from the live bytes.
     pub fn reset_peak(&self) {
-        self.peak.store(self.allocated.load(Relaxed), Relaxed);
+        self.count(|stats| stats.peak = stats.allocated);
     }
 
     /// Gives cached blocks back to the system.
@@ -173,6 +161,7 @@ impl Heap {
     }
 
     /// Fails if `nbytes` more would pass a limit. Guards memory that tensors need outside their storages.
+    #[inline]
     pub fn check_room(&self, nbytes: usize) -> Result<()> {
         self.check_limits(self.allocated.load(Relaxed), nbytes)
     }
@@ -192,36 +181,45 @@ impl Heap {
         Ok(())
     }
 
+    #[inline(always)]
+    fn count(&self, change: impl FnOnce(&mut Stats)) {
+        let mut stats = self.stats.lock();
+        change(&mut stats);
+        stats.peak = stats.peak.max(stats.allocated);
+        self.allocated.store(stats.allocated, Relaxed);
+    }
+
     /// Counts `nbytes` more as live if `obtain` succeeds.
-    #[inline]
-    pub(super) fn charge<T>(&self, nbytes: usize, obtain: impl FnOnce() -> Result<T>) -> Result<T> {
+    pub(super) fn charge(&self, nbytes: usize, obtain: impl FnOnce() -> Result<()>) -> Result<()> {
         self.check_room(nbytes)?;
-        let obtained = obtain()?;
-        let live = self.allocated.fetch_add(nbytes, Relaxed) + nbytes;
-        if live > self.peak.load(Relaxed) {
-            self.peak.fetch_max(live, Relaxed);
-        }
-        Ok(obtained)
+        obtain().inspect(|()| self.count(|stats| stats.allocated += nbytes))
     }
 
-    #[inline]
     pub(super) fn refund(&self, nbytes: usize) {
-        self.allocated.fetch_sub(nbytes, Relaxed);
+        self.count(|stats| stats.allocated -= nbytes);
     }
 
+    /// A block of at least `nbytes`, of which `live` count as live from now on.
     #[inline]
-    pub(super) fn take_block(&self, nbytes: usize) -> Result<Block> {
+    pub(super) fn take_block(&self, nbytes: usize, live: usize) -> Result<Block> {
+        self.check_room(live)?;
         let block = self.allocator.allocate(nbytes.min(MAX_ALLOCATION))?;
-        self.allocations.fetch_add(1, Relaxed);
-        self.in_blocks.fetch_add(block.size, Relaxed);
+        self.count(|stats| {
+            stats.allocated += live;
+            stats.reserved += block.size;
+            stats.allocations += 1;
+        });
         Ok(block)
     }
 
-    /// See [`Allocator::free`].
+    /// See [`Allocator::free`]. `live` of its bytes were counted as live.
     #[inline]
-    pub(super) unsafe fn return_block(&self, block: Block) {
-        self.frees.fetch_add(1, Relaxed);
-        self.in_blocks.fetch_sub(block.size, Relaxed);
+    pub(super) unsafe fn return_block(&self, block: Block, live: usize) {
+        self.count(|stats| {
+            stats.allocated -= live;
+            stats.reserved -= block.size;
+            stats.frees += 1;
+        });
         // SAFETY: the caller's promise.
         unsafe { self.allocator.free(block) }
     }
@@ -231,12 +229,12 @@ impl Heap {
         let before = block.size;
         // SAFETY: the caller's promise.
         let remapped = unsafe { self.allocator.remap(block, nbytes) }?;
-        self.in_blocks.fetch_add(block.size.wrapping_sub(before), Relaxed);
+        self.count(|stats| stats.reserved = stats.reserved + block.size - before);
         Ok(remapped)
     }
 
     pub(super) fn count_resize_copy(&self, nbytes: usize) {
-        self.resize_copied.fetch_add(nbytes, Relaxed);
+        self.count(|stats| stats.resize_copied += nbytes);
     }
 }
 

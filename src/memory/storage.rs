@@ -10,10 +10,10 @@ use parking_lot::{Mutex, MutexGuard};
 
 use super::weak_list::WeakList;
 use super::{Change, Contents, DataPtr, Event, Heap, Watch, Write};
-use crate::base::{DType, Device, Result, Site, fail};
+use crate::base::{BriefLock, DType, Device, Result, Site, fail};
 
 /// The storages that were made at a known site.
-static LISTED: Mutex<WeakList<Shared>> = Mutex::new(WeakList::new());
+static LISTED: BriefLock<WeakList<Shared>> = BriefLock::new(WeakList::new());
 
 struct Shared {
     contents: Mutex<Contents>,
@@ -23,6 +23,7 @@ struct Shared {
     resizable: bool,
     valid: bool,
     made: Site,
+    aliases: BriefLock<WeakList<dyn Any + Send + Sync>>,
     tensors: AtomicUsize,
     tokens: AtomicUsize,
     /// Whether there may be watches, so that ordinary writes need not lock to find out.
@@ -88,7 +89,7 @@ impl Storage {
         Ok(Storage::wrap(pointer, Some(heap), resizable))
     }
 
-    #[inline]
+    #[inline(always)]
     fn unshared(pointer: DataPtr, heap: Option<&'static Heap>, resizable: bool) -> Shared {
         let (device, made) = (pointer.device(), Site::current());
         let contents = Mutex::new(Contents::new(pointer));
@@ -99,13 +100,14 @@ impl Storage {
             resizable,
             valid: true,
             made,
+            aliases: BriefLock::new(WeakList::new()),
             tensors: 0.into(),
             tokens: 0.into(),
             watched: false.into(),
         }
     }
 
-    #[inline]
+    #[inline(always)]
     fn wrap(pointer: DataPtr, heap: Option<&'static Heap>, resizable: bool) -> Storage {
         let shared = Arc::new(Storage::unshared(pointer, heap, resizable));
         if shared.made.is_known() {
@@ -347,6 +349,11 @@ impl Storage {
         self.shared.contents.lock()
     }
 
+    #[inline]
+    pub(crate) fn try_lock(&self) -> Option<MutexGuard<'_, Contents>> {
+        self.shared.contents.try_lock()
+    }
+
     /// Lends initialised host bytes to outside code, without holding the lock, so that it cannot deadlock.
     /// Until it returns, whatever would conflict with the loan is refused.
     pub(crate) fn lend<R>(
@@ -397,12 +404,12 @@ impl Storage {
 
     #[inline]
     pub(crate) fn list_alias(&self, tensor: Weak<dyn Any + Send + Sync>) {
-        self.lock().aliases.push(tensor);
+        self.shared.aliases.lock().push(tensor);
     }
 
     /// The live tensors that were listed on it. Some may have moved to another storage since.
     pub(crate) fn listed_aliases(&self) -> Vec<Arc<dyn Any + Send + Sync>> {
-        self.lock().aliases.live()
+        self.shared.aliases.lock().live()
     }
 
     pub(crate) fn watch(&self, watch: &Arc<Watch>) {

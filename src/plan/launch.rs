@@ -1,13 +1,12 @@
 //! The checks and locks around every kernel.
 
 use parking_lot::MutexGuard;
-use smallvec::SmallVec;
 
 use super::Strided;
 use crate::backend::kernel::{Kernel, Outcome};
 use crate::base::{Code, Device, Error, Result, Site, fail};
 use crate::layout::overlap::{clashing_indices, shares_bytes};
-use crate::memory::{Contents, Storage};
+use crate::memory::Contents;
 
 /// How a kernel uses one of its tensors.
 #[derive(Clone, Copy, PartialEq)]
@@ -32,30 +31,46 @@ pub(super) type Part<'a> = (&'a Strided, Role);
 /// The most tensors that a kernel has.
 pub(super) const MAX_PARTS: usize = 5;
 
-/// The locks of some storages, each taken once.
-pub(super) struct Locks<'a>(SmallVec<[(usize, MutexGuard<'a, Contents>); MAX_PARTS]>);
+/// The locks of the parts' storages, each taken once.
+pub(super) struct Locks<'a> {
+    guards: [Option<MutexGuard<'a, Contents>>; MAX_PARTS],
+    /// For each part, the first part on its storage, which has the guard.
+    holders: [usize; MAX_PARTS],
+}
 
 impl<'a> Locks<'a> {
-    #[inline]
+    #[inline(always)]
     fn take(parts: &[Part<'a>]) -> Locks<'a> {
-        let mut locks = Locks(SmallVec::new());
-        let mut last = 0;
-        while let Some(next) = parts
-            .iter()
-            .map(|(part, _)| &part.storage)
-            .filter(|storage| storage.id() > last)
-            .min_by_key(|storage| storage.id())
-        {
-            last = next.id();
-            locks.0.push((last, next.lock()));
+        let mut locks = Locks { guards: [const { None }; MAX_PARTS], holders: [0; MAX_PARTS] };
+        let mut is_contended = false;
+        for (at, (part, _)) in parts.iter().enumerate() {
+            let holder =
+                parts[..at].iter().position(|(other, _)| other.storage == part.storage).unwrap_or(at);
+            locks.holders[at] = holder;
+            if holder == at {
+                locks.guards[at] = part.storage.try_lock();
+                is_contended |= locks.guards[at].is_none();
+            }
+        }
+        if is_contended {
+            locks.wait_in_order(parts);
         }
         locks
     }
 
-    #[inline]
-    pub fn of(&mut self, storage: &Storage) -> &mut Contents {
-        let at = self.0.iter().position(|(id, _)| *id == storage.id()).unwrap_or_default();
-        &mut self.0[at].1
+    /// Waiting could deadlock in any order but that of the storages' ids.
+    #[cold]
+    fn wait_in_order(&mut self, parts: &[Part<'a>]) {
+        self.guards = [const { None }; MAX_PARTS];
+        let mut order: Vec<usize> = (0..parts.len()).filter(|&at| self.holders[at] == at).collect();
+        order.sort_by_key(|&at| parts[at].0.storage.id());
+        order.into_iter().for_each(|at| self.guards[at] = Some(parts[at].0.storage.lock()));
+    }
+
+    /// The contents of the storage of the part at this position.
+    #[inline(always)]
+    pub fn of(&mut self, part: usize) -> &mut Contents {
+        self.guards[self.holders[part]].as_mut().expect("a holder has a guard")
     }
 }
 
@@ -77,7 +92,7 @@ pub(super) unsafe fn with_addresses<R>(
     for (at, &(part, role)) in parts.iter().enumerate() {
         dense[at] = role.writes() && part.layout.is_dense();
         let overwriting = dense[at] && role == Role::Overwrite;
-        addresses[at] = locks.of(&part.storage).prepare_for(
+        addresses[at] = locks.of(at).prepare_for(
             queue,
             part.byte_range(),
             part.dtype,
@@ -101,9 +116,9 @@ pub(super) unsafe fn with_addresses<R>(
         }
     }
     let result = run(&addresses[..parts.len()], &mut locks)?;
-    for (&(out, _), dense) in parts.iter().zip(dense).filter(|((_, role), _)| *role == Role::Overwrite) {
-        let contents = locks.of(&out.storage);
-        if dense {
+    for (at, &(out, _)) in parts.iter().enumerate().filter(|(_, (_, role))| *role == Role::Overwrite) {
+        let contents = locks.of(at);
+        if dense[at] {
             // SAFETY: the caller's promise, and a dense layout covers its range.
             unsafe { contents.mark_written(out.byte_range()) }
         } else {

@@ -6,7 +6,7 @@ use super::launch::{MAX_PARTS, Part, Role, launch};
 use super::nest::{Order, plan_loop};
 use super::{MapOp, Strided, check_computed};
 use crate::backend::kernel::{Argument, Kernel, Map, Ramp};
-use crate::base::{DType, Device, Dims, Result, Scalar, fail, interrupt};
+use crate::base::{DType, Device, Dims, Result, Scalar, fail, interrupt, same};
 use crate::layout::{DimSet, Layout, broadcast_shapes, expands_to};
 
 /// An argument of a map.
@@ -31,10 +31,10 @@ pub(crate) fn result_layout(inputs: &[&Strided], compute: DType) -> Result<Layou
             sizes = broadcast_shapes(&sizes, input.sizes())?;
         }
     }
-    if inputs
-        .iter()
-        .all(|input| input.layout.is_contiguous() && (input.ndim() == 0 || *input.sizes() == *sizes))
-    {
+    // Contiguous inputs have no other opinion on the order, unless it is about dimensions of size 1.
+    let agrees =
+        |input: &&Strided| input.layout.is_contiguous() && (input.ndim() <= 1 || same(input.sizes(), &sizes));
+    if inputs.iter().all(agrees) {
         return Ok(Layout::contiguous(&sizes));
     }
     // PyTorch converts inputs of another dtype first, and it is the converted copy's strides that count.
@@ -49,15 +49,15 @@ pub(crate) fn result_layout(inputs: &[&Strided], compute: DType) -> Result<Layou
 
 /// `out = op(inputs)`, with the inputs broadcast to `out`.
 pub(crate) fn map(op: MapOp, compute: DType, out: &Strided, inputs: &[Input]) -> Result<()> {
-    let mut parts = SmallVec::<[Part; MAX_PARTS]>::new();
+    let (mut parts, mut count): ([Part; MAX_PARTS], _) = ([(out, Role::Overwrite); MAX_PARTS], 1);
     let mut arguments = [Argument::Operand(0); MAX_PARTS - 1];
-    parts.push((out, Role::Overwrite));
     for (argument, &input) in arguments.iter_mut().zip(inputs) {
         *argument = match input {
             Input::Value(value) => Argument::Value(value),
             Input::Elements(elements) if expands_to(elements.sizes(), out.sizes()) => {
-                parts.push((elements, Role::ReadInStep));
-                Argument::Operand(parts.len() - 1)
+                parts[count] = (elements, Role::ReadInStep);
+                count += 1;
+                Argument::Operand(count - 1)
             }
             Input::Elements(elements) => {
                 fail!(Shape, "shape {:?} does not broadcast to the destination's {:?}", elements.sizes(), out.sizes();
@@ -65,6 +65,8 @@ pub(crate) fn map(op: MapOp, compute: DType, out: &Strided, inputs: &[Input]) ->
             }
         };
     }
+    let members = parts.map(|(part, _)| (&part.layout, part.dtype));
+    let parts = &parts[..count];
     if op != MapOp::Copy {
         parts.iter().try_for_each(|(part, _)| check_computed(part.dtype))?;
     }
@@ -72,13 +74,11 @@ pub(crate) fn map(op: MapOp, compute: DType, out: &Strided, inputs: &[Input]) ->
     if out.numel() == 0 {
         return super::check_same_device(parts.iter().map(|(part, _)| *part)).map(drop);
     }
-    let members: SmallVec<[_; MAX_PARTS]> =
-        parts.iter().map(|(part, _)| (&part.layout, part.dtype)).collect();
-    let mut nest = plan_loop(out.sizes(), &members, Order::StridesOf(0));
+    let mut nest = plan_loop(out.sizes(), &members[..count], Order::StridesOf(0));
     let (arguments, abandonable) = (&arguments[..inputs.len()], out.storage.is_only_handle());
     // SAFETY: the loop walks the whole output, and each input within its own layout.
     unsafe {
-        launch(&parts, |addresses, run| {
+        launch(parts, |addresses, run| {
             run(Kernel::Map(Map { op, compute, nest: nest.at(addresses), arguments, abandonable }))
         })
     }
@@ -90,8 +90,9 @@ impl Strided {
     pub fn mapped(&self, op: MapOp, others: &[Input]) -> Result<Strided> {
         let dtype = if op.is_predicate() { DType::Bool } else { self.dtype };
         let out = Strided::zeros(self.layout.preserved(), dtype, self.device())?;
-        let inputs: SmallVec<[Input; 4]> = [self.into()].into_iter().chain(others.iter().copied()).collect();
-        map(op, self.dtype, &out, &inputs)?;
+        let mut inputs = [self.into(); MAX_PARTS - 1];
+        inputs[1..=others.len()].copy_from_slice(others);
+        map(op, self.dtype, &out, &inputs[..=others.len()])?;
         Ok(out)
     }
 

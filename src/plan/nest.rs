@@ -1,5 +1,7 @@
 //! From shapes and strides to the fewest, best-ordered loops.
 
+use smallvec::SmallVec;
+
 use crate::backend::kernel::{Loop, Operand};
 use crate::base::{DType, Dims};
 use crate::layout::Layout;
@@ -14,8 +16,23 @@ pub(super) enum Order {
 }
 
 /// The loops over `sizes`, to which every member broadcasts. The addresses are left at 0.
-#[inline]
+#[inline(always)]
 pub(super) fn plan_loop(sizes: &[i64], members: &[(&Layout, DType)], order: Order) -> Loop {
+    let mut nest = Loop { sizes: Dims::new(), operands: SmallVec::new() };
+    for &(_, dtype) in members {
+        nest.operands.push(Operand { address: 0, dtype, strides: Dims::new() });
+    }
+    let count = sizes.iter().product();
+    if members.iter().all(|(layout, _)| layout.is_run_of(count)) {
+        nest.sizes.push(count);
+        nest.operands.iter_mut().for_each(|operand| operand.strides.push(operand.dtype.size() as i64));
+    } else {
+        merge_dimensions(&mut nest, sizes, members, order);
+    }
+    nest
+}
+
+fn merge_dimensions(nest: &mut Loop, sizes: &[i64], members: &[(&Layout, DType)], order: Order) {
     let ndim = sizes.len();
     let mut dims: Dims = (0..ndim as i64).rev().filter(|&dim| sizes[dim as usize] != 1).collect();
     if let (Order::StridesOf(leader), 2..) = (order, dims.len()) {
@@ -24,8 +41,6 @@ pub(super) fn plan_loop(sizes: &[i64], members: &[(&Layout, DType)], order: Orde
             (members[leader].0.broadcast_stride(dim as usize, ndim) as u64).wrapping_sub(1)
         });
     }
-    let operands = members.iter().map(|&(_, dtype)| Operand { address: 0, dtype, strides: Dims::new() });
-    let mut nest = Loop { sizes: Dims::new(), operands: operands.collect() };
     for &dim in &dims {
         // Strides that wrap belong to layouts that fail the bounds check before the loop runs.
         let strides = members.iter().map(|(layout, dtype)| {
@@ -45,11 +60,6 @@ pub(super) fn plan_loop(sizes: &[i64], members: &[(&Layout, DType)], order: Orde
             nest.operands.iter_mut().zip(strides).for_each(|(operand, stride)| operand.strides.push(stride));
         }
     }
-    if nest.sizes.is_empty() {
-        nest.sizes.push(1);
-        nest.operands.iter_mut().for_each(|operand| operand.strides.push(operand.dtype.size() as i64));
-    }
-    nest
 }
 
 impl Loop {

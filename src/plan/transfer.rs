@@ -50,9 +50,10 @@ impl Strided {
     /// Both are dense and equally long.
     fn move_bytes_from(&self, source: &Strided, non_blocking: bool) -> Result<()> {
         let len = self.byte_range().len();
+        // The host's position among the parts, and the device that queues the copy.
         let queued = match (self.device(), source.device()) {
-            (Device::Cuda(device), Device::Cpu) => Some((&source.storage, device)),
-            (Device::Cpu, Device::Cuda(device)) => Some((&self.storage, device)),
+            (Device::Cuda(device), Device::Cpu) => Some((1, device)),
+            (Device::Cpu, Device::Cuda(device)) => Some((0, device)),
             _ => None,
         }
         .filter(|_| non_blocking);
@@ -61,7 +62,7 @@ impl Strided {
         unsafe {
             with_addresses(&parts, queued.map(|(_, device)| device), |addresses, locks| {
                 assert_eq!(len, source.byte_range().len());
-                let queued = queued.filter(|(host, _)| locks.of(host).is_pinned());
+                let queued = queued.filter(|&(host, _)| locks.of(host).is_pinned());
                 if let Some((host, device)) = queued {
                     locks.of(host).set_in_flight(device);
                 }

@@ -8,14 +8,12 @@ mod tracking;
 
 use std::sync::atomic::Ordering::Relaxed;
 use std::sync::atomic::{AtomicBool, AtomicU64};
-use std::sync::{Arc, Weak};
-
-use parking_lot::Mutex;
+use std::sync::{Arc, OnceLock, Weak};
 
 use tracking::Tracking;
 pub(crate) use tracking::ViewOrigin;
 
-use crate::base::{Code, DType, Error, Result, Scalar, Site, fail};
+use crate::base::{BriefLock, Code, DType, Error, Result, Scalar, Site, fail};
 use crate::layout::Layout;
 use crate::memory::{Lineage, Step, Storage, ViewKind, Write};
 use crate::plan::Strided;
@@ -28,8 +26,9 @@ use crate::plan::Strided;
 pub struct Tensor(Arc<Inner>);
 
 struct Inner {
-    state: Mutex<State>,
-    version: Arc<Version>,
+    state: BriefLock<State>,
+    /// Made when it is first changed or shared. A view uses its base's.
+    version: OnceLock<Arc<Version>>,
     /// The tensor that this is a view of, which is never a view itself.
     base: Option<Tensor>,
     /// Whether `state` has `requires_grad` set or a node, so that operations need not lock to find out.
@@ -124,37 +123,43 @@ impl Tensor {
     #[inline]
     pub(crate) fn new(data: Strided) -> Tensor {
         let state = State { lineage: Lineage::starting_at(data.made), data, tracking: Tracking::default() };
-        Tensor::assemble(state, Arc::default(), None, true)
+        Tensor::assemble(state, OnceLock::new(), None, true)
+    }
+
+    /// A value of the backward pass, which users never see.
+    #[inline]
+    pub(crate) fn hidden(data: Strided) -> Tensor {
+        let state = State { data, lineage: Lineage::default(), tracking: Tracking::default() };
+        Tensor::assemble(state, OnceLock::new(), None, false)
     }
 
     /// These elements under this tensor's version counter, for the backward pass alone.
     pub(crate) fn hidden_alias(&self, data: Strided) -> Tensor {
-        Tensor::assemble(
-            State { data, lineage: Lineage::default(), tracking: Tracking::default() },
-            self.0.version.clone(),
-            None,
-            false,
-        )
+        let state = State { data, lineage: Lineage::default(), tracking: Tracking::default() };
+        Tensor::assemble(state, self.shared_version().clone().into(), None, false)
     }
 
-    #[inline]
-    fn assemble(state: State, version: Arc<Version>, base: Option<Tensor>, is_owner: bool) -> Tensor {
+    #[inline(always)]
+    fn assemble(
+        state: State,
+        version: OnceLock<Arc<Version>>,
+        base: Option<Tensor>,
+        is_owner: bool,
+    ) -> Tensor {
         let counts = is_owner && state.data.storage.is_valid();
         if counts {
             state.data.storage.add_tensor();
         }
-        let listed = (counts && Site::current().is_known()).then(|| state.data.storage.borrow());
-        let tensor = Tensor(Arc::new(Inner {
-            state: Mutex::new(state),
-            version,
-            base,
-            tracked: false.into(),
-            is_owner,
-        }));
-        if let Some(storage) = listed {
-            storage.list_alias(tensor.downgrade().0);
+        let inner = Inner { state: BriefLock::new(state), version, base, tracked: false.into(), is_owner };
+        let tensor = Tensor(Arc::new(inner));
+        if counts && Site::current().is_known() {
+            tensor.list();
         }
         tensor
+    }
+
+    fn list(&self) {
+        self.peek(|data| data.storage.list_alias(self.downgrade().0));
     }
 
     /// Another tensor on this storage, with the dtype and layout that `place` chooses. It has no node yet.
@@ -165,32 +170,57 @@ impl Tensor {
         sharing: Sharing,
         place: impl FnOnce(&Strided) -> Result<(DType, Layout)>,
     ) -> Result<Tensor> {
-        let site = Site::current();
         let source = self.0.state.lock();
         source.data.check_defined()?;
         let (dtype, layout) = place(&source.data)?;
+        self.alias_at(&source, kind, sharing, dtype, layout)
+    }
+
+    /// The part of [`alias`](Self::alias) that is the same for every kind.
+    fn alias_at(
+        &self,
+        source: &State,
+        kind: &'static ViewKind,
+        sharing: Sharing,
+        dtype: DType,
+        layout: Layout,
+    ) -> Result<Tensor> {
         crate::layout::check_sizes(&layout.sizes)?;
-        let mut lineage = source.lineage.clone();
-        if site.is_known() {
-            lineage.push(Step { site, kind }, &source.data.layout, &layout);
-        }
-        let data = Strided { storage: source.data.storage.borrow(), dtype, layout, made: site };
-        let (tracking, base) = match sharing {
+        let step = Step { site: Site::current(), kind };
+        let (tracking, base, version) = match sharing {
             Sharing::View(origin) => (
-                source.tracking.for_view(origin, Step { site, kind }, self.version()),
-                Some(self.0.base.as_ref().unwrap_or(self).clone()),
+                source.tracking.for_view(origin, step, self.version()),
+                Some(self.root().clone()),
+                OnceLock::new(),
             ),
-            _ => (Tracking::default(), None),
+            Sharing::Detached => (Tracking::default(), None, self.shared_version().clone().into()),
+            Sharing::Data => (Tracking::default(), None, OnceLock::new()),
         };
-        drop(source);
-        let version = if sharing == Sharing::Data { Arc::default() } else { self.0.version.clone() };
-        Ok(Tensor::assemble(State { data, lineage, tracking }, version, base, true))
+        let data = Strided { storage: source.data.storage.borrow(), dtype, layout, made: step.site };
+        let mut state = State { data, lineage: source.lineage.clone(), tracking };
+        if step.site.is_known() {
+            state.lineage.push(step, &source.data.layout, &state.data.layout);
+        }
+        Ok(Tensor::assemble(state, version, base, true))
+    }
+
+    /// Its base, or itself.
+    #[inline]
+    fn root(&self) -> &Tensor {
+        self.0.base.as_ref().unwrap_or(self)
+    }
+
+    #[inline]
+    fn shared_version(&self) -> &Arc<Version> {
+        self.root().0.version.get_or_init(Arc::default)
     }
 
     /// A snapshot of what this tensor addresses.
     #[inline]
     pub(crate) fn snapshot(&self) -> Result<Strided> {
-        self.peek(|data| data.check_defined().map(|()| data.clone()))
+        let state = self.0.state.lock();
+        state.data.check_defined()?;
+        Ok(state.data.with(state.data.layout.clone()))
     }
 
     /// Looks at what this tensor addresses, under its lock: `look` must not use any tensor.
@@ -220,7 +250,7 @@ impl Tensor {
                 former.storage.remove_tensor();
             }
             if site.is_known() {
-                storage.list_alias(self.downgrade().0);
+                self.list();
             }
         }
     }
@@ -258,25 +288,26 @@ impl Tensor {
 
     #[inline]
     pub(crate) fn bump_version(&self) {
-        self.0.version.count.fetch_add(1, Relaxed);
-        self.0.version.last_site.store(Site::current().0, Relaxed);
+        let version = self.shared_version();
+        version.count.fetch_add(1, Relaxed);
+        version.last_site.store(Site::current().0, Relaxed);
     }
 
     /// PyTorch's `_version`: how often this tensor, its views or its detached aliases were changed in place.
     #[inline]
     pub fn version(&self) -> u64 {
-        self.0.version.count.load(Relaxed)
+        self.root().0.version.get().map_or(0, |version| version.count.load(Relaxed))
     }
 
     /// Where the version was last bumped.
     pub(crate) fn last_changed_at(&self) -> Site {
-        Site(self.0.version.last_site.load(Relaxed))
+        Site(self.shared_version().last_site.load(Relaxed))
     }
 
     /// Identifies the version counter.
     #[inline]
     pub(crate) fn counter(&self) -> usize {
-        Arc::as_ptr(&self.0.version) as usize
+        Arc::as_ptr(self.shared_version()) as usize
     }
 
     /// A number that no other live tensor has.

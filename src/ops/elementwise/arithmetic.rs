@@ -18,7 +18,8 @@ pub static ADD: Elementwise = Elementwise::new("add", MapOp::Add, Domain::Any, 2
 pub static SUB: Elementwise = Elementwise::new("sub", MapOp::Sub, Domain::Numbers, 2)
     .with_factor()
     .adjusted(|call| refuse_bools(call).and_then(|()| scale_second(call, true)))
-    .gradient("SubBackward0", &[PASS, Partial(NOTHING, |x| x.grad() * -x.c())]);
+    .gradient("SubBackward0", &[PASS, Partial(NOTHING, |x| x.grad() * -x.c())])
+    .with_number(&[(0, "RsubBackward1")]);
 
 /// `a * b`
 pub static MUL: Elementwise = Elementwise::new("mul", MapOp::Mul, Domain::Any, 2)
@@ -60,17 +61,20 @@ pub static FLOOR_DIVIDE: Elementwise = Elementwise::new("floor_divide", MapOp::D
 /// `a % b`, with the sign of `b`.
 pub static REMAINDER: Elementwise = Elementwise::new("remainder", MapOp::Remainder, Domain::Numbers, 2)
     .adjusted(check_division)
-    .gradient("RemainderBackward1", &[PASS, Partial(A | B, by_divisor)]);
+    .gradient("RemainderBackward1", &[PASS, Partial(A | B, by_divisor)])
+    .with_number(&[(1, "RemainderBackward0")]);
 
 /// `a % b`, with the sign of `a`.
 pub static FMOD: Elementwise = Elementwise::new("fmod", MapOp::Fmod, Domain::Numbers, 2)
     .adjusted(check_division)
-    .gradient("FmodBackward1", &[PASS, Partial(A | B, |x| -x.grad() * x.a().with(&DIV_TRUNC, x.b()))]);
+    .gradient("FmodBackward1", &[PASS, Partial(A | B, |x| -x.grad() * x.a().with(&DIV_TRUNC, x.b()))])
+    .with_number(&[(1, "FmodBackward0")]);
 
 /// `a ** b`
 pub static POW: Elementwise = Elementwise::new("pow", MapOp::Pow, Domain::Any, 2)
     .adjusted(simplify_power)
-    .gradient("PowBackward1", &[Partial(A | B, by_base), Partial(A | B | RESULT, by_exponent)]);
+    .gradient("PowBackward1", &[Partial(A | B, by_base), Partial(A | B | RESULT, by_exponent)])
+    .with_number(&[(0, "PowBackward2"), (1, "PowBackward0")]);
 
 /// `-a`
 pub static NEG: Elementwise = Elementwise::new("neg", MapOp::Neg, Domain::Numbers, 1)
@@ -93,29 +97,35 @@ pub static RECIPROCAL: Elementwise = Elementwise::new("reciprocal", MapOp::Recip
     .gradient("ReciprocalBackward0", &[Partial(RESULT, |x| -x.grad() * (x.result() * x.result()))]);
 
 /// `a`, kept from `b` to `c`.
-pub static CLAMP: Elementwise =
-    Elementwise::new("clamp", MapOp::Clamp, Domain::Numbers, 3).adjusted(check_numbers_fit).gradient(
+pub static CLAMP: Elementwise = Elementwise::new("clamp", MapOp::Clamp, Domain::Numbers, 3)
+    .adjusted(check_numbers_fit)
+    .gradient(
         "ClampBackward0",
         &[
             Partial(A | B | C, clamped_input),
             Partial(A | B | C, |x| bound_reached(x, x.b(), &LT)),
             Partial(A | B | C, |x| x.c().with(&LT, x.b()).choose(x.grad(), bound_reached(x, x.c(), &GT))),
         ],
-    );
+    )
+    .with_number(&[(1, "ClampBackward1")]);
 
 /// `a`, kept at or above `b`.
-pub static CLAMP_MIN: Elementwise =
-    Elementwise::new("clamp", MapOp::Maximum, Domain::Any, 2).adjusted(check_numbers_fit).gradient(
+pub static CLAMP_MIN: Elementwise = Elementwise::new("clamp", MapOp::Maximum, Domain::Any, 2)
+    .adjusted(check_numbers_fit)
+    .gradient(
         "ClampBackward0",
         &[Partial(A | B, |x| within_bound(x, &GT, &LT)), Partial(A | B, |x| unless_beaten(x, &GT))],
-    );
+    )
+    .with_number(&[(1, "ClampBackward1")]);
 
 /// `a`, kept at or below `b`.
-pub static CLAMP_MAX: Elementwise =
-    Elementwise::new("clamp", MapOp::Minimum, Domain::Any, 2).adjusted(check_numbers_fit).gradient(
+pub static CLAMP_MAX: Elementwise = Elementwise::new("clamp", MapOp::Minimum, Domain::Any, 2)
+    .adjusted(check_numbers_fit)
+    .gradient(
         "ClampBackward0",
         &[Partial(A | B, |x| within_bound(x, &LT, &GT)), Partial(A | B, |x| unless_beaten(x, &LT))],
-    );
+    )
+    .with_number(&[(1, "ClampBackward1")]);
 
 /// The greater of `a` and `b`.
 pub static MAXIMUM: Elementwise = Elementwise::new("maximum", MapOp::Maximum, Domain::Any, 2).gradient(
@@ -130,15 +140,18 @@ pub static MINIMUM: Elementwise = Elementwise::new("minimum", MapOp::Minimum, Do
 );
 
 /// From `a` to `b` by the weight `c`.
-pub static LERP: Elementwise =
-    Elementwise::new("lerp", MapOp::Lerp, Domain::Floats, 3).wide_numbers().adjusted(check_lerp).gradient(
+pub static LERP: Elementwise = Elementwise::new("lerp", MapOp::Lerp, Domain::Floats, 3)
+    .wide_numbers()
+    .adjusted(check_lerp)
+    .gradient(
         "LerpBackward1",
         &[
             Partial(C, |x| x.grad() * (term(1.0) - x.c())),
             Partial(C, |x| x.grad() * x.c()),
             Partial(A | B, |x| x.grad() * (x.b() - x.a())),
         ],
-    );
+    )
+    .with_number(&[(2, "LerpBackward0")]);
 
 /// `a + value * b * c`, where `value` is an optional fourth operand.
 pub static ADDCMUL: Elementwise = Elementwise::new("addcmul", MapOp::Addcmul, Domain::Numbers, 3)

@@ -21,17 +21,19 @@ fn swap(call: &mut Call) -> Result<()> {
 }
 
 /// `a == b`
-pub static EQ: Elementwise = comparison("eq", MapOp::Eq, "EqBackward1");
+pub static EQ: Elementwise = comparison("eq", MapOp::Eq, "EqBackward1").with_number(&[(1, "EqBackward0")]);
 /// `a != b`
-pub static NE: Elementwise = comparison("ne", MapOp::Ne, "NeBackward1");
+pub static NE: Elementwise = comparison("ne", MapOp::Ne, "NeBackward1").with_number(&[(1, "NeBackward0")]);
 /// `a < b`
-pub static LT: Elementwise = comparison("lt", MapOp::Lt, "LtBackward1");
+pub static LT: Elementwise = comparison("lt", MapOp::Lt, "LtBackward1").with_number(&[(1, "LtBackward0")]);
 /// `a <= b`
-pub static LE: Elementwise = comparison("le", MapOp::Le, "LeBackward1");
+pub static LE: Elementwise = comparison("le", MapOp::Le, "LeBackward1").with_number(&[(1, "LeBackward0")]);
 /// `a > b`
-pub static GT: Elementwise = comparison("gt", MapOp::Lt, "GtBackward1").adjusted(swap);
+pub static GT: Elementwise =
+    comparison("gt", MapOp::Lt, "GtBackward1").adjusted(swap).with_number(&[(1, "GtBackward0")]);
 /// `a >= b`
-pub static GE: Elementwise = comparison("ge", MapOp::Le, "GeBackward1").adjusted(swap);
+pub static GE: Elementwise =
+    comparison("ge", MapOp::Le, "GeBackward1").adjusted(swap).with_number(&[(1, "GeBackward0")]);
 
 /// Whether neither is zero.
 pub static LOGICAL_AND: Elementwise = test("logical_and", MapOp::BitAnd, Domain::Truth, 2);
@@ -99,7 +101,7 @@ pub static MASKED_FILL: Elementwise = Elementwise::new("masked_fill", MapOp::Whe
         call.inputs.swap(0, 2);
         choose(call)
     })
-    .gradient("MaskedFillBackward1", &[Partial(C, |x| x.unconverted(2).choose(0.0, x.grad())), Partial(C, |x| x.unconverted(2).choose(x.grad(), 0.0))]);
+    .gradient("MaskedFillBackward1", &[Partial(C, |x| x.unconverted(2).choose(0.0, x.grad())), Partial(C, |x| x.unconverted(2).choose(x.grad(), 0.0))]).with_number(&[(1, "MaskedFillBackward0")]);
 
 fn for_integers(call: &mut Call, against_itself: MapOp) -> Result<()> {
     if !call.compute.is_float() {

@@ -90,6 +90,8 @@ pub struct Elementwise {
     wide_numbers: bool,
     adjust: fn(&mut Call) -> Result<()>,
     backward: &'static str,
+    /// PyTorch names nodes by overload: these are the names where the operand at a position is a number.
+    with_number: &'static [(usize, &'static str)],
     /// For each operand that has a gradient.
     partials: &'static [Partial],
 }
@@ -107,6 +109,7 @@ impl Elementwise {
             wide_numbers: false,
             adjust: |_| Ok(()),
             backward,
+            with_number: &[],
             partials,
         }
     }
@@ -142,6 +145,11 @@ impl Elementwise {
         self
     }
 
+    const fn with_number(mut self, overloads: &'static [(usize, &'static str)]) -> Self {
+        self.with_number = overloads;
+        self
+    }
+
     /// PyTorch's name for it.
     pub fn name(&self) -> &'static str {
         self.name
@@ -162,10 +170,10 @@ impl Elementwise {
         let mut call = self.plan(operands, &snapshots, device)?;
         call.has_out = matches!(destination, Destination::Out(_));
         (self.adjust)(&mut call)?;
-        let Call { op, compute, inputs, layout, finish, .. } = call;
+        let Call { op, compute, ref inputs, layout, finish, .. } = call;
         let dtype = if self.op.is_predicate() { DType::Bool } else { compute };
         let run = |out: &Strided| {
-            map(op, compute, out, &inputs)?;
+            map(op, compute, out, inputs)?;
             finish.map_or(Ok(()), |op| map(op, compute, out, &[out.into()]))
         };
         let fresh = |layout| Strided::zeros(layout, dtype, device).and_then(|out| run(&out).map(|()| out));
@@ -176,7 +184,7 @@ impl Elementwise {
                 })
             }
             (Destination::InPlace, Operand::Tensor(target), Some(data)) => {
-                if *layout.sizes != *data.sizes() {
+                if layout.sizes != data.layout.sizes {
                     fail!(Shape, "the result has shape {:?}, which does not fit in place in {:?}", layout.sizes(), data.sizes();
                         "use the out-of-place `{}`, which makes a new tensor", self.name);
                 }
@@ -195,7 +203,7 @@ impl Elementwise {
                 let data = out.snapshot()?;
                 output::check_untracked(out, operands)?;
                 output::check_dtype(dtype, data.dtype, self.exact)?;
-                if *layout.sizes == *data.sizes() {
+                if layout.sizes == data.layout.sizes {
                     out.write(&data, || run(&data))?;
                 } else {
                     output::check_resizable(&data, &layout.sizes)?;
@@ -206,7 +214,7 @@ impl Elementwise {
         }
     }
 
-    #[inline]
+    #[inline(always)]
     fn plan<'a>(
         &self,
         operands: &[Operand],
@@ -221,8 +229,11 @@ impl Elementwise {
                 (None, Operand::Tensor(_)) => {}
             }
         }
-        let tensors: SmallVec<[&Strided; MAX_OPERANDS]> = snapshots.iter().flatten().collect();
-        tensors.iter().try_for_each(|data| check_computed(data.dtype))?;
+        let mut tensors = SmallVec::<[&Strided; MAX_OPERANDS]>::new();
+        for data in snapshots.iter().flatten() {
+            check_computed(data.dtype)?;
+            tensors.push(data);
+        }
         let compute = self.compute_dtype(promotion.result())?;
         let mut inputs = SmallVec::new();
         for (at, (snapshot, operand)) in snapshots.iter().zip(operands).enumerate() {
@@ -242,10 +253,11 @@ impl Elementwise {
                     data.first()?
                 }
                 (_, &Operand::Scalar(number)) => number,
-                _ => {
-                    inputs.extend(snapshot.as_ref().map(Input::Elements));
+                (Some(data), _) => {
+                    inputs.push(Input::Elements(data));
                     continue;
                 }
+                (None, _) => continue,
             };
             inputs.push(Input::Value(if is_wide { number } else { number.cast(compute) }));
         }
@@ -278,28 +290,9 @@ impl Elementwise {
         fail!(DType, "`{}` is not defined for {promoted}", self.name; "{hint}")
     }
 
-    /// PyTorch numbers a function's nodes by overload, and some overloads differ only in taking a number.
+    #[inline]
     fn node_name(&self, operands: &[Operand]) -> &'static str {
-        /// The usual name, the position of the number, and the name with one there.
-        const WITH_NUMBER: [(&str, usize, &str); 14] = [
-            ("PowBackward1", 0, "PowBackward2"),
-            ("PowBackward1", 1, "PowBackward0"),
-            ("SubBackward0", 0, "RsubBackward1"),
-            ("ClampBackward0", 1, "ClampBackward1"),
-            ("LerpBackward1", 2, "LerpBackward0"),
-            ("RemainderBackward1", 1, "RemainderBackward0"),
-            ("FmodBackward1", 1, "FmodBackward0"),
-            ("MaskedFillBackward1", 1, "MaskedFillBackward0"),
-            ("EqBackward1", 1, "EqBackward0"),
-            ("NeBackward1", 1, "NeBackward0"),
-            ("LtBackward1", 1, "LtBackward0"),
-            ("LeBackward1", 1, "LeBackward0"),
-            ("GtBackward1", 1, "GtBackward0"),
-            ("GeBackward1", 1, "GeBackward0"),
-        ];
-        let applies = |&&(usual, at, _): &&(&str, usize, &str)| {
-            matches!(operands.get(at), Some(Operand::Scalar(_))) && usual == self.backward
-        };
-        WITH_NUMBER.iter().find(applies).map_or(self.backward, |overload| overload.2)
+        let applies = |(at, _): &&(usize, &str)| matches!(operands.get(*at), Some(Operand::Scalar(_)));
+        self.with_number.iter().find(applies).map_or(self.backward, |overload| overload.1)
     }
 }

@@ -232,7 +232,7 @@ impl<'a> Args<'a> {
         let mut ints = Dims::new();
         match &self.slots[slot] {
             Value::Number(Scalar::Int(number)) => ints.push(*number),
-            Value::DefaultInts(default) => ints.extend_from_slice(default),
+            Value::DefaultInts(default) => ints.extend(default.iter().copied()),
             Value::Spread(values) => {
                 values.iter().try_for_each(|value| value.as_int().map(|n| ints.push(n))).ok()?
             }
