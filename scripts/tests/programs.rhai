@@ -104,3 +104,25 @@ test("only a plain number fills elements that share an address", || {
     assert_throws(|| t.fill_(tensor(2.0)), "overlap");
     assert_eq(t.fill_(2).tolist(), [2, 2, 2]);
 });
+
+test("backward passes nothing on from its inputs", || {
+    let h = ones([2], #{ requires_grad: true }) + 1;
+    let part = h[..1];
+    h.retain_grad();
+    part.backward(#{ inputs: [part] });
+    assert_eq([part.grad.tolist(), h.grad], [[1], ()]);
+});
+
+test("a retained gradient keeps its shape when the tensor is transposed in place", || {
+    let h = ones([2, 3], #{ requires_grad: true }) + 1;
+    h.retain_grad();
+    (h.t_() * arange(6.0).view(3, 2)).sum().backward();
+    assert_eq(h.grad.tolist(), [[0, 2, 4], [1, 3, 5]]);
+});
+
+test("set_ takes on its source's need of a gradient, and has none to give", || {
+    let t = ones(1).set_(ones([1], #{ requires_grad: true }));
+    assert(t.requires_grad);
+    assert_throws(|| t.backward(), "autograd");
+    assert_throws(|| t.backward(#{ inputs: [t] }), "autograd");
+});

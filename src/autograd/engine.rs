@@ -127,11 +127,12 @@ impl Pass {
     }
 
     fn apply(&mut self, node: &Node, rule: &Rule, grad: Strided) -> Result<()> {
-        match (rule, node.inputs.first().and_then(Option::as_ref)) {
+        match (rule, node.inputs.first().and_then(Option::as_ref).filter(|edge| self.wants(edge))) {
             (Rule::Formula { formula, .. }, _) => match &node.through {
                 Some(geometry) => self.apply_through_view(node, formula, geometry, grad),
                 None => self.apply_formula(node, formula, &Tensor::hidden(grad), 0),
             },
+            (Rule::Missing(function), _) => fail!(Autograd, "`{function}` has no gradient"),
             (_, None) => Ok(()),
             (Rule::Part(part), Some(edge)) if grad.sizes() == part.sizes() => {
                 add_part(self.total(edge), &edge.sizes, part, grad.converted(edge.dtype, edge.device)?)
@@ -280,19 +281,23 @@ impl Deposit {
 
     fn for_retainer(tensor: Tensor, grad: Strided) -> Result<Deposit> {
         let own = tensor.snapshot()?;
-        if own.sizes() != grad.sizes() {
-            return Err(reshaped_error(own.sizes(), grad.sizes()));
-        }
-        let total = grad.copied(Layout::contiguous(own.sizes()), own.dtype, own.device())?;
+        let total = grad.copied(Layout::contiguous(grad.sizes()), own.dtype, own.device())?;
         if let Some(existing) = tensor.grad() {
-            total.update(MapOp::Add, &existing.snapshot()?)?;
+            let existing = existing.snapshot()?;
+            if existing.sizes() != total.sizes() {
+                return Err(reshaped_error(existing.sizes(), total.sizes()));
+            }
+            total.update(MapOp::Add, &existing)?;
         }
         Ok(Deposit::Set(tensor, Tensor::new(total)))
     }
 
     fn make(self) -> Result<()> {
         match self {
-            Deposit::Set(tensor, grad) => tensor.store_grad(Some(&grad)),
+            Deposit::Set(tensor, grad) => {
+                tensor.store_grad(Some(grad));
+                Ok(())
+            }
             Deposit::AddTo(existing, grad) => {
                 let data = existing.snapshot()?;
                 existing.write(&data, || data.update(MapOp::Add, &grad))

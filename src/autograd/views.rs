@@ -78,6 +78,8 @@ impl Tensor {
         self.bump_version();
         // A view takes its new node from its base when it sees the new version.
         if let (Some(node), None) = (node, self.base()) {
+            // As in PyTorch, a retained gradient stays that of the old shape.
+            self.leave_retaining_to_node();
             self.set_node(node);
         }
         Ok(self)

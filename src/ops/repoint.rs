@@ -1,7 +1,5 @@
 //! The Re-point group: making a tensor address other elements.
 
-use smallvec::smallvec;
-
 use crate::autograd::Tape;
 use crate::base::{Result, fail};
 use crate::layout::{Layout, MemoryFormat, check_sizes};
@@ -63,16 +61,21 @@ impl Tensor {
 
     /// Addresses `layout` on `storage`, which grows if it must.
     pub fn set_(&self, storage: &Storage, layout: Layout) -> Result<&Tensor> {
+        self.set_from(storage, layout, None)
+    }
+
+    fn set_from(&self, storage: &Storage, layout: Layout, source: Option<&Tensor>) -> Result<&Tensor> {
         let data = self.snapshot()?;
         storage.check_valid()?;
         if storage.device() != data.device() {
             fail!(Device, "a tensor on {} cannot be set to a storage on {}", data.device(), storage.device());
         }
-        let recorded = Tape::is_wanted(&[self]);
+        let recorded = Tape::is_wanted(&[Some(self), source]);
         if recorded {
             self.check_recordable_write()?;
         }
-        let edge = if recorded { self.edge()? } else { None };
+        let inputs = [self].into_iter().chain(source).filter(|_| recorded);
+        let edges = inputs.map(Tensor::edge).collect::<Result<_>>()?;
         storage.grow_to(Strided::bytes_needed(&layout, data.dtype)?)?;
         self.repoint(
             Strided { storage: storage.borrow(), layout, ..data },
@@ -80,13 +83,7 @@ impl Tensor {
         );
         self.bump_version();
         if recorded {
-            let formula = Box::new(|_: &Tensor, _| fail!(Autograd, "`set_` has no gradient"));
-            self.set_node(Node::new(
-                "NotImplemented",
-                smallvec![edge],
-                Rule::Formula { formula, saved: smallvec![], single_use: false },
-                None,
-            ));
+            self.set_node(Node::new("NotImplemented", edges, Rule::Missing("set_"), None));
         }
         Ok(self)
     }
@@ -96,13 +93,13 @@ impl Tensor {
         self.set_(storage, Layout::contiguous(&[(storage.nbytes() / self.dtype().size()) as i64]))
     }
 
-    /// Addresses the elements of `source`, but keeps its own version counter.
-    pub fn set_to_tensor_(&self, source: &Tensor) -> Result<&Tensor> {
-        let (own, source) = (self.snapshot()?, source.snapshot()?);
+    /// Addresses the elements of `tensor`, but keeps its own version counter.
+    pub fn set_to_tensor_(&self, tensor: &Tensor) -> Result<&Tensor> {
+        let (own, source) = (self.snapshot()?, tensor.snapshot()?);
         if own.dtype != source.dtype {
             fail!(DType, "a {} tensor cannot be set to one of {}", own.dtype, source.dtype; "`set_(source.storage())` shares the bytes");
         }
-        self.set_(&source.storage, source.layout)
+        self.set_from(&source.storage, source.layout, Some(tensor))
     }
 
     /// Becomes empty, on a new storage.

@@ -66,6 +66,8 @@ pub(crate) enum Rule {
     Part(Box<Layout>),
     /// The output is whichever elements of the input have its addresses.
     Addresses(Box<Geometry>),
+    /// This function has no gradient.
+    Missing(&'static str),
 }
 
 /// A value that a formula needs unchanged.

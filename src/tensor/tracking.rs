@@ -199,16 +199,10 @@ impl Tensor {
 
     /// Replaces or clears the gradient. It must match in shape, dtype and device.
     pub fn set_grad(&self, grad: Option<&Tensor>) -> Result<()> {
-        if grad.is_some() {
-            // PyTorch asks the node for the gradient's dtype, which fails for a view that cannot follow its base.
-            self.node()?;
-        }
-        self.store_grad(grad)
-    }
-
-    pub(crate) fn store_grad(&self, grad: Option<&Tensor>) -> Result<()> {
         let own = self.snapshot()?;
         if let Some(grad) = grad {
+            // PyTorch asks the node for the gradient's dtype, which fails for a view that cannot follow its base.
+            self.node()?;
             let given = grad.snapshot()?;
             if grad.is_same(self) {
                 fail!(Autograd, "a tensor cannot be its own gradient");
@@ -219,8 +213,17 @@ impl Tensor {
             }
             crate::plan::check_same_device([&own, &given])?;
         }
-        self.track(|tracking| std::mem::replace(&mut tracking.grad, grad.cloned()));
+        self.store_grad(grad.cloned());
         Ok(())
+    }
+
+    pub(crate) fn store_grad(&self, grad: Option<Tensor>) {
+        self.track(|tracking| std::mem::replace(&mut tracking.grad, grad));
+    }
+
+    /// Keeps the next node from taking over the retaining of its gradient.
+    pub(crate) fn leave_retaining_to_node(&self) {
+        self.track(|tracking| tracking.retains_grad = false);
     }
 
     /// Makes backward fill [`grad`](Self::grad) although this is no leaf.
