@@ -75,3 +75,11 @@ fn long_inner_dimensions() {
         check_product(case, &[], [m, 220_000 / (m + 4) / n * if m > 8 { 1 } else { 5 }, n])
     });
 }
+
+#[test]
+fn one_row_of_a_large_matrix() {
+    check(2, |case| {
+        let n = case.between(300, 1200);
+        check_product(case, &[], [1, 280_000 / n, n])
+    });
+}

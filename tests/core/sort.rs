@@ -73,3 +73,11 @@ fn rows_that_threads_share() {
         check_sort(case, &[length], 0, is_partial)
     });
 }
+
+#[test]
+fn many_short_rows() {
+    check(30, |case| {
+        let (shape, is_partial) = ([case.between(8, 200), case.size(40)], case.one_in(2));
+        check_sort(case, &shape, 1, is_partial)
+    });
+}

@@ -1,8 +1,10 @@
 //! Uninitialised working memory, aligned to a cache line.
 
-use std::alloc::{self, Layout};
 use std::mem::MaybeUninit;
+use std::sync::LazyLock;
 
+use crate::backend::host::HostAllocator;
+use crate::backend::{Allocator, Block};
 use crate::base::{Result, fail, human_bytes};
 
 /// `BYTES` of stack.
@@ -21,23 +23,25 @@ impl<const BYTES: usize> Buffer<BYTES> {
     }
 }
 
+/// Recycles large blocks, because faulting in fresh pages can cost more than the work that is done in them.
+static SOURCE: LazyLock<HostAllocator> = LazyLock::new(HostAllocator::new);
+/// The most that is kept for recycling.
+const KEPT_BYTES: usize = 64 << 20;
+
 /// Heap memory whose lack is an error.
-pub struct Scratch {
-    address: usize,
-    layout: Layout,
-}
+pub struct Scratch(Option<Block>);
 
 impl Scratch {
     /// Room for `count` elements of `size` bytes. Room for none costs no allocation.
     #[inline]
     pub fn new(count: usize, size: usize) -> Result<Scratch> {
         let bytes = count.saturating_mul(size);
-        if let Ok(layout) = Layout::from_size_align(bytes, 64) {
-            // SAFETY: the layout is not empty.
-            let address = if bytes == 0 { layout.align() } else { unsafe { alloc::alloc(layout) as usize } };
-            if address != 0 {
-                return Ok(Scratch { address, layout });
-            }
+        if bytes == 0 {
+            return Ok(Scratch(None));
+        } else if bytes <= isize::MAX as usize / 2
+            && let Ok(block) = SOURCE.allocate(bytes)
+        {
+            return Ok(Scratch(Some(block)));
         }
         fail!(OutOfMemory, "cannot allocate {} of working memory", human_bytes(bytes);
             "work on a smaller part of the tensor at a time");
@@ -45,16 +49,20 @@ impl Scratch {
 
     #[inline(always)]
     pub fn address(&self) -> usize {
-        self.address
+        self.0.as_ref().map_or(64, |block| block.address)
     }
 }
 
 impl Drop for Scratch {
     #[inline]
     fn drop(&mut self) {
-        if self.layout.size() > 0 {
-            // SAFETY: `new` allocated it with this layout.
-            unsafe { alloc::dealloc(self.address as *mut u8, self.layout) }
+        if let Some(block) = self.0.take() {
+            let is_large = block.size >= 64 << 10;
+            // SAFETY: `new` took it from there.
+            unsafe { SOURCE.free(block) };
+            if is_large && SOURCE.cached() > KEPT_BYTES {
+                SOURCE.empty_cache();
+            }
         }
     }
 }

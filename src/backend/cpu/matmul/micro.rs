@@ -2,12 +2,14 @@
 //!
 //! The arithmetic that an output gets does not depend on where in a block it lies.
 
+use super::plain;
 #[cfg(target_arch = "x86_64")]
-use super::super::isa::Isa;
-use super::super::number::{Number, load, store};
-use super::super::plane::Plane;
-use super::super::vector::{Array, Vector};
-use super::super::walk::{offset, pieces};
+use crate::backend::cpu::isa::Isa;
+use crate::backend::cpu::isa::prefetch;
+use crate::backend::cpu::number::{Number, load, store};
+use crate::backend::cpu::plane::Plane;
+use crate::backend::cpu::vector::{Array, Vector};
+use crate::backend::cpu::walk::pieces;
 use crate::base::DType;
 
 /// The rows of a tile.
@@ -21,6 +23,8 @@ pub struct Block {
     pub b: Plane,
     /// Bytes from one [panel](Loops::panel) of `b` to the next.
     pub next_panel: isize,
+    /// With few rows, what lies this many bytes past each part of `b` is fetched while that part is read.
+    pub ahead: usize,
     pub m: usize,
     pub k: usize,
     pub n: usize,
@@ -57,10 +61,10 @@ impl Loops {
             }
         }
         match dtype.widened() {
-            DType::F32 => Loops::with::<Array<f32, 8>, 1>(),
-            DType::F64 => Loops::with::<Array<f64, 4>, 1>(),
-            DType::I64 => Loops::with::<Array<i64, 8>, 1>(),
-            _ => Loops::with::<Array<i32, 16>, 1>(),
+            DType::F32 => Loops::plain::<Array<f32, 8>>(),
+            DType::F64 => Loops::plain::<Array<f64, 4>>(),
+            DType::I64 => Loops::plain::<Array<i64, 8>>(),
+            _ => Loops::plain::<Array<i32, 16>>(),
         }
     }
 
@@ -69,12 +73,26 @@ impl Loops {
     pub fn of_pairs() -> Option<&'static Loops> {
         #[cfg(target_arch = "x86_64")]
         if Isa::best() == Isa::Avx512 && std::arch::is_x86_feature_detected!("avx512bf16") {
-            return Some(Loops::with::<super::super::vector::BrainPairs, 4>());
+            return Some(Loops::with::<crate::backend::cpu::vector::BrainPairs, 4>());
         }
         None
     }
 
+    fn plain<V: Vector>() -> &'static Loops {
+        &const {
+            Loops {
+                dtype: V::Item::DTYPE,
+                lanes: V::LANES,
+                panel: plain::PANEL,
+                tiles: plain::tiles::<V::Item>,
+                dots: dots::<V>,
+                dot: dot::<V>,
+            }
+        }
+    }
+
     /// A tile of `WIDEST` vectors leaves registers enough for its operands.
+    #[cfg(target_arch = "x86_64")]
     fn with<V: Vector, const WIDEST: usize>() -> &'static Loops {
         &const {
             Loops {
@@ -89,6 +107,7 @@ impl Loops {
     }
 }
 
+#[cfg(target_arch = "x86_64")]
 unsafe fn tiles<V: Vector, const WIDEST: usize>(block: &Block) {
     let mut row = 0;
     while row < block.m {
@@ -106,6 +125,7 @@ unsafe fn tiles<V: Vector, const WIDEST: usize>(block: &Block) {
 }
 
 /// Computes `ROWS` rows of the block, and says how many that is.
+#[cfg(target_arch = "x86_64")]
 unsafe fn strip<V: Vector, const WIDEST: usize, const ROWS: usize>(block: &Block, row: usize) -> usize {
     // SAFETY: the caller's promise.
     unsafe {
@@ -124,7 +144,7 @@ unsafe fn strip<V: Vector, const WIDEST: usize, const ROWS: usize>(block: &Block
                         2 if const { WIDEST >= 2 } => tile::<V, ROWS, 2, false>(block, [c, a, b], columns),
                         _ => tile::<V, ROWS, 1, false>(block, [c, a, b], columns),
                     }
-                    b.address = offset(b.address, 1, block.next_panel);
+                    b.address = b.address.wrapping_add_signed(block.next_panel);
                 }
             },
         );
@@ -133,6 +153,7 @@ unsafe fn strip<V: Vector, const WIDEST: usize, const ROWS: usize>(block: &Block
 }
 
 #[inline(always)]
+#[cfg(target_arch = "x86_64")]
 unsafe fn tile<V: Vector, const ROWS: usize, const WIDTH: usize, const IS_WHOLE: bool>(
     block: &Block,
     [c, a, b]: [Plane; 3],
@@ -144,6 +165,10 @@ unsafe fn tile<V: Vector, const ROWS: usize, const WIDTH: usize, const IS_WHOLE:
         let mask = V::first(columns - last * V::LANES);
         let mut sums = [[V::splat(Number::ZERO); WIDTH]; ROWS];
         for step in 0..block.k {
+            if ROWS <= 2 {
+                (0..(WIDTH * bytes).div_ceil(64))
+                    .for_each(|line| prefetch(b.row(step) + 64 * line + block.ahead));
+            }
             let end = b.row(step) + last * bytes;
             let mut line = [if IS_WHOLE { V::load(end) } else { V::load_some(end, mask) }; WIDTH];
             for (at, vector) in line[..last].iter_mut().enumerate() {
@@ -171,7 +196,7 @@ unsafe fn tile<V: Vector, const ROWS: usize, const WIDTH: usize, const IS_WHOLE:
 }
 
 unsafe fn dots<V: Vector>(block: &Block) {
-    for column in (0..block.n).step_by(4) {
+    for column in 0..block.n.div_ceil(4) {
         let mut row = 0;
         while row < block.m {
             // SAFETY: the caller's promise.
@@ -186,19 +211,26 @@ unsafe fn dots<V: Vector>(block: &Block) {
     }
 }
 
-/// Computes up to four columns of `ROWS` rows, and says how many rows that is.
+/// Computes a column in each quarter of `ROWS` rows, and says how many rows that is. Four long streams come from
+/// memory faster than many short ones.
 unsafe fn four_dots<V: Vector, const ROWS: usize>(block: &Block, row: usize, column: usize) -> usize {
     // SAFETY: the caller's promise. Past the last column, that one is read again.
     unsafe {
         V::compiled(
             #[inline(always)]
             || {
+                let quarter = block.n.div_ceil(4);
                 let rows: [usize; ROWS] = std::array::from_fn(|at| block.a.row(row + at));
                 let columns: [usize; 4] =
-                    std::array::from_fn(|at| block.b.at(0, (column + at).min(block.n - 1)).address);
+                    std::array::from_fn(|at| block.b.at(0, (column + at * quarter).min(block.n - 1)).address);
                 let mut sums = [[V::splat(Number::ZERO); ROWS]; 4];
                 let (whole, rest) = (block.k / V::LANES, block.k % V::LANES);
                 for step in 0..whole {
+                    if ROWS == 1 {
+                        columns
+                            .iter()
+                            .for_each(|column| prefetch(column + step * size_of::<V>() + block.ahead));
+                    }
                     add_products(
                         &mut sums,
                         rows,
@@ -219,8 +251,8 @@ unsafe fn four_dots<V: Vector, const ROWS: usize>(block: &Block, row: usize, col
                 }
                 for (across, sums) in sums.into_iter().enumerate() {
                     for (down, sum) in sums.into_iter().enumerate() {
-                        if column + across < block.n {
-                            put(block, row + down, column + across, sum.sum());
+                        if column + across * quarter < block.n {
+                            put(block, row + down, column + across * quarter, sum.sum());
                         }
                     }
                 }

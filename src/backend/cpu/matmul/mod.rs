@@ -6,25 +6,22 @@
 
 mod micro;
 mod pairs;
+mod plain;
+mod plan;
 
 use std::ops::Range;
 
 use self::micro::{Block, Loops, TILE_ROWS};
 use self::pairs::transfer_pairs;
 use super::plane::{Plane, transfer};
-use super::pool::{Stop, num_threads, split};
+use super::pool::{Stop, split};
 use super::scratch::{Buffer, Scratch};
 use super::walk::{Nest, pieces};
 use crate::backend::kernel::Matmul;
 use crate::base::{DType, Result, interrupt};
 
-/// What a slab of `b` may take of the second cache, and of the first.
-const SLAB_BYTES: usize = 320 << 10;
-const NEAR_BYTES: usize = 24 << 10;
 /// The rows of `a` that are staged at a time.
 const STAGED_ROWS: usize = 8 * TILE_ROWS;
-/// The least work, in vector multiplications, that is cut up for more threads.
-const SHARED_WORK: usize = 8 << 10;
 
 #[derive(Clone, Copy, PartialEq)]
 enum Way {
@@ -49,6 +46,8 @@ struct Job {
     n: usize,
     /// The depth of a slab.
     depth: usize,
+    /// See [`Block::ahead`].
+    ahead: usize,
     /// The most rows and columns in a task.
     height: usize,
     width: usize,
@@ -68,9 +67,7 @@ pub unsafe fn run(matmul: &Matmul) -> Result<()> {
     }
     let Job { m, k, n, .. } = job;
     let count = batch.count();
-    // A small output gives too few tasks, so a long inner dimension is shared out too.
-    let is_small = count * m * n <= if job.way == Way::Dots { 64 } else { 128 * 128 };
-    let parts = if is_small { (k / 2048).min(job.work(m, k, n) / (4 * SHARED_WORK)).min(32) } else { 1 };
+    let parts = job.parts(count);
     // SAFETY: the caller's promise.
     unsafe {
         if parts > 1 {
@@ -109,152 +106,6 @@ pub unsafe fn run(matmul: &Matmul) -> Result<()> {
 }
 
 impl Job {
-    /// The plan for a product, and whether it is that of the transposed product.
-    #[inline]
-    fn new(matmul: &Matmul) -> (Job, bool) {
-        let Matmul { mut m, mut k, mut n, .. } = *matmul;
-        let dtype = matmul.batch.operands[0].dtype;
-        let pair_loops = if dtype == DType::BF16 { Loops::of_pairs() } else { None };
-        let loops = pair_loops.unwrap_or_else(|| Loops::of(dtype));
-        let (size, lanes) = (loops.dtype.size(), loops.lanes);
-        let [mut c, mut a, mut b] = matmul.steps.map(|[down, across]| Plane {
-            address: 0,
-            dtype,
-            down: down as isize,
-            across: across as isize,
-        });
-        let lies_by_columns = |plane: Plane| plane.down != 0 && plane.down < plane.across;
-
-        // The large operand should be read where it lies, and vectors should be full.
-        let is_long = k >= 2 * lanes;
-        let is_transposed = match (lies_by_columns(a), lies_by_columns(b)) {
-            (true, _) if m > n && n < loops.panel / 2 => true,
-            (false, _) if m > n && n <= 4 => is_long,
-            (_, true) => m > 8 && 2 * m <= n.min(k),
-            _ => false,
-        };
-        if is_transposed {
-            (c, a, b, m, n) = (c.transposed(), b.transposed(), a.transposed(), n, m);
-        }
-
-        let is_native = dtype == loops.dtype;
-        let odd_pairs = pair_loops.map(|_| k % 2 == 1);
-        let is_dense_in_k =
-            |stride: isize| (is_native || odd_pairs == Some(false)) && stride == dtype.size() as isize;
-        let (is_a_ready, are_columns_ready, is_by_columns) =
-            (is_dense_in_k(a.across), is_dense_in_k(b.down), lies_by_columns(b));
-        if odd_pairs.is_some() {
-            k = k.div_ceil(2);
-            a = Plane { dtype: loops.dtype, across: 2 * a.across, ..a };
-            b = Plane { dtype: loops.dtype, down: 2 * b.down, ..b };
-        }
-        let slab = k.saturating_mul(n * size);
-        let way = if m <= 8 && (n == 1 || is_long && is_by_columns) {
-            Way::Dots
-        } else if m <= 4 * TILE_ROWS && !is_by_columns || slab <= NEAR_BYTES {
-            Way::Rows
-        } else {
-            Way::Panels
-        };
-        let is_staged = [
-            !is_native || way != Way::Dots && n > 1 && !c.has_dense_rows(),
-            !is_a_ready,
-            match way {
-                Way::Rows => !is_native || !b.has_dense_rows(),
-                Way::Panels => true,
-                Way::Dots => !are_columns_ready,
-            },
-        ];
-        let deepest = match way {
-            Way::Rows if slab <= NEAR_BYTES || n <= loops.panel => 256,
-            Way::Rows if m <= 2 => 8,
-            Way::Rows => 16,
-            Way::Panels => 1536 / size,
-            Way::Dots => {
-                if is_staged[2] {
-                    1024
-                } else {
-                    4096
-                }
-            }
-        };
-        let depth = match way {
-            _ if k <= deepest => k,
-            Way::Panels => k.div_ceil(k.div_ceil(deepest)),
-            _ => deepest,
-        };
-        let whole_panels = |bytes: usize| (bytes / (depth * size) / loops.panel).max(1) * loops.panel;
-        let width = match way {
-            _ if slab <= NEAR_BYTES => n,
-            Way::Rows if is_staged[2] => whole_panels(NEAR_BYTES / 2),
-            Way::Rows => 4096,
-            Way::Panels => whole_panels(SLAB_BYTES).min(1024),
-            Way::Dots => {
-                if is_staged[2] {
-                    (NEAR_BYTES / (depth * size) / 4).max(1) * 4
-                } else {
-                    1024
-                }
-            }
-        };
-        let height = if is_staged[0] { 64 * TILE_ROWS } else { 256 * TILE_ROWS };
-        let job = Job {
-            loops,
-            way,
-            planes: [c, a, b],
-            is_staged,
-            odd_pairs,
-            m,
-            k,
-            n,
-            depth,
-            height: height.min(m),
-            width: width.min(n),
-        };
-        (job, is_transposed)
-    }
-
-    /// The vector multiplications in a product of this size.
-    #[inline]
-    fn work(&self, m: usize, k: usize, n: usize) -> usize {
-        let width = if self.way == Way::Dots { n } else { n.max(self.loops.lanes) };
-        // With few rows, reading `b` takes longer than multiplying.
-        (m + 4).saturating_mul(k).saturating_mul(width) >> self.loops.lanes.trailing_zeros()
-    }
-
-    #[inline]
-    fn cost(&self, m: usize, k: usize, n: usize) -> usize {
-        (self.work(m, k, n) + 4 * m).saturating_mul(16).saturating_add(1024)
-    }
-
-    /// Evens out the tasks of `count` products among the threads, and says how many lie down and across each.
-    #[inline]
-    fn cut(&mut self, count: usize) -> [usize; 2] {
-        let Job { m, k, n, .. } = *self;
-        let work = self.work(m, k, n);
-        if work < SHARED_WORK && (self.height, self.width) == (m, n) {
-            return [1, 1];
-        }
-        let (mut down, mut across) = (m.div_ceil(self.height), n.div_ceil(self.width));
-        let threads = num_threads().min((work / SHARED_WORK).saturating_mul(count)).max(1);
-        let (panel, grain) =
-            if self.way == Way::Dots { (4, 4) } else { (self.loops.panel, self.loops.lanes) };
-        while count * down * across < 8 * threads && !(count * down * across).is_multiple_of(threads) {
-            // Tasks that lie above each other pack the same part of `b`.
-            if n / (across + 1) >= panel && m / down < 4 * n / across {
-                across += 1;
-            } else if m / (down + 1) >= TILE_ROWS {
-                down += 1;
-            } else {
-                break;
-            }
-        }
-        self.height = m.div_ceil(down).next_multiple_of(TILE_ROWS).min(m);
-        let width = n.div_ceil(across);
-        self.width = width.next_multiple_of(if width > 3 * panel { panel } else { grain }).min(n);
-        [m.div_ceil(self.height), n.div_ceil(self.width)]
-    }
-
     #[inline]
     fn placed(&self, addresses: [usize; 3]) -> [Plane; 3] {
         std::array::from_fn(|operand| Plane { address: addresses[operand], ..self.planes[operand] })
@@ -337,7 +188,7 @@ impl Job {
                     };
                     bring(b, lying, 0, k, n);
                 }
-                let block = Block { c, a, b, next_panel, m, k, n, accumulate };
+                let block = Block { c, a, b, next_panel, ahead: self.ahead, m, k, n, accumulate };
                 if self.is_staged[1] {
                     let stage = Plane::packed(stages[1], dtype, k);
                     for (row, m) in pieces(m, STAGED_ROWS) {
@@ -366,7 +217,7 @@ impl Job {
         let room = (m * n * dtype.size()).next_multiple_of(64);
         let scratch = Scratch::new(parts + 1, room)?;
         let partial = |part: usize| Plane::packed(scratch.address() + part * room, dtype, n);
-        let span = k.div_ceil(parts).next_multiple_of(64);
+        let span = k.div_ceil(parts).next_multiple_of(16);
         let parts = k.div_ceil(span);
         let job = &*self;
         // SAFETY: the kernel's contract, and each part has its own room.
@@ -409,6 +260,7 @@ impl Job {
                 a: ones,
                 b,
                 next_panel,
+                ahead: 0,
                 m: 1,
                 k: parts,
                 n: m * n,

@@ -2,10 +2,10 @@
 //!
 //! The rest of the product takes each pair for one `float32`.
 
-use super::super::isa::vectorized;
-use super::super::number::{load, store};
-use super::super::plane::{Plane, transfer};
-use super::super::walk::offset;
+use crate::backend::cpu::isa::vectorized;
+use crate::backend::cpu::number::{load, store};
+use crate::backend::cpu::plane::{Plane, transfer};
+use crate::backend::cpu::walk::offset;
 use crate::base::DType;
 
 /// Copies `k` rows of `n` pairs, whose halves lie half a row apart in `from`. If `is_odd`, the last row has no

@@ -1,8 +1,8 @@
 //! Folds along rows of floats.
 
-use super::super::number::{Float, Number, load, slice, store};
-use super::super::vector::{Lanes, Wide, inlined, with_lanes};
 use super::Block;
+use crate::backend::cpu::number::{Float, Number, load, slice, store};
+use crate::backend::cpu::vector::{Lanes, Wide, inlined, with_lanes};
 
 /// See [`super::Loops::along`]. Adds up the items if `POWER` is 0, and else their magnitudes to that power.
 pub(super) unsafe fn sums<T: Wide, const POWER: u8>(states: usize, block: Block) {
@@ -90,7 +90,7 @@ fn has_nan<T: Number>(items: &[T]) -> bool {
 #[inline(always)]
 pub(super) unsafe fn find<V: Lanes, const GREATEST: bool>(
     address: usize,
-    len: usize,
+    mut len: usize,
     extreme: V::Item,
 ) -> usize {
     // SAFETY: the caller's promise.
@@ -99,17 +99,46 @@ pub(super) unsafe fn find<V: Lanes, const GREATEST: bool>(
             return slice::<V::Item>(address, len).iter().position(|item| item.is_nan()).unwrap_or(0);
         }
         // Reading them all is faster than a branch that cannot be predicted.
-        let (extreme, nowhere, step) = (V::splat(extreme), V::of(len as f64), V::of(V::LANES as f64));
+        let (extreme, span) = (V::splat(extreme), 4 * V::LANES);
+        let mut start = 0;
+        if len >= 2 * span {
+            let better = inlined!(|a: V, b| if GREATEST { a.higher(b) } else { a.lower(b) });
+            let best = inlined!(|index: usize, _| {
+                let items = inlined!(|vector: usize| V::read(address, 4 * index + vector * V::LANES, None));
+                better(better(items(0), items(1)), better(items(2), items(3)))
+            });
+            start = first_reaching::<V, GREATEST>(len / span * V::LANES, best, extreme) / V::LANES * span;
+            len = span.min(len - start);
+        }
+        start
+            + first_reaching::<V, GREATEST>(
+                len,
+                inlined!(|index, part| V::read(address, start + index, part)),
+                extreme,
+            )
+    }
+}
+
+/// The first of `len` terms that is no worse than `extreme`, or else `len`.
+#[inline(always)]
+unsafe fn first_reaching<V: Lanes, const GREATEST: bool>(
+    len: usize,
+    term: impl Fn(usize, Option<V::Mask>) -> V,
+    extreme: V,
+) -> usize {
+    // SAFETY: the caller's promise. The result is a whole number no greater than `len`.
+    unsafe {
+        let (nowhere, step) = (V::of((len as i32).into()), V::of(V::LANES as f64));
         let (mut first, mut positions) = (nowhere, V::numbered(|lane| lane));
         V::each(
             len,
             inlined!(|index, part| {
-                let items = V::read(address, index, part);
+                let items = term(index, part);
                 let is_worse = if GREATEST { items.less(extreme) } else { extreme.less(items) };
                 first = first.lower(V::select(is_worse, nowhere, positions));
                 positions = positions.plus(step);
             }),
         );
-        first.merged(inlined!(|a: V, b| a.lower(b))).to_f64() as u32 as usize
+        first.merged(inlined!(|a: V, b| a.lower(b))).to_f64().to_int_unchecked::<i32>() as usize
     }
 }

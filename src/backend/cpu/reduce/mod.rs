@@ -5,6 +5,7 @@
 
 mod floats;
 mod monoid;
+mod plan;
 mod position;
 mod variance;
 
@@ -13,7 +14,7 @@ use std::ops::Range;
 use super::plane::{Plane, transfer, transfer_via};
 use super::pool::{Stop, split};
 use super::scratch::{Buffer, Scratch};
-use super::vector::RUN;
+
 use super::walk::{Axis, Nest, offset};
 use crate::backend::kernel::{Reduce, ReduceOp};
 use crate::base::{DType, Result, interrupt};
@@ -21,9 +22,8 @@ use crate::base::{DType, Result, interrupt};
 /// The room for the states of a group.
 const STATE_BYTES: usize = 8 << 10;
 /// The room for a leaf that the loops cannot read where it lies.
-const STAGE_BYTES: usize = 32 << 10;
-/// The most rows that [`Loops::down`] is given.
-const DOWN_ROWS: usize = 64;
+const STAGE_BYTES: usize = 16 << 10;
+
 /// With few groups, the leaves are shared out too, until there are this many pieces of work.
 const WANTED_PIECES: usize = 64;
 const PIECE_BYTES: usize = 128 << 10;
@@ -52,9 +52,9 @@ struct Loops {
     item: DType,
     state_size: usize,
     result: DType,
-    /// Writes a state for each row, which has at most [`RUN`] items.
+    /// Writes a state for each row, which has at most [`RUN`](super::vector::RUN) items.
     along: unsafe fn(states: usize, Block),
-    /// Writes a state for each column. They fit in [`STATE_BYTES`].
+    /// Writes a state for each column, of at most 64 rows. The states fit in [`STATE_BYTES`].
     down: unsafe fn(states: usize, Block),
     /// Extends `count` states by those of later steps.
     merge: unsafe fn(states: usize, later: usize, count: usize),
@@ -148,102 +148,7 @@ pub unsafe fn run(reduce: &Reduce) -> Result<()> {
     Ok(())
 }
 
-impl<'a> Job<'a> {
-    #[inline]
-    fn new(reduce: &'a Reduce) -> Job<'a> {
-        let source = reduce.kept.operands[1].dtype;
-        let is_ordered = matches!(reduce.op, ReduceOp::ArgMin | ReduceOp::ArgMax);
-        let loops = match reduce.op {
-            _ if is_ordered => position::loops(reduce.op, reduce.compute.widened()),
-            ReduceOp::Variance { .. } => variance::loops(reduce.compute.widened()),
-            op => monoid::loops(op, reduce.compute.widened(), source),
-        };
-        let size = loops.item.size();
-        let is_native = source == loops.item && (source == reduce.compute || reduce.compute == DType::I64);
-        let is_direct = |stride: isize| is_native && stride == size as isize;
-        let folded = [0, 1].map(|dim| match reduce.sizes.get(dim) {
-            Some(&size) => Axis { size: size as usize, strides: [reduce.strides[dim] as isize] },
-            None => Axis::ONCE,
-        });
-        let [inner, outer] = folded;
-
-        let mut groups = Nest::<3>::of(reduce.kept);
-        let (nearest, capacity) = (groups.axes[0], STATE_BYTES / loops.state_size);
-        let longest = (0..groups.axes.len()).rev().max_by_key(|&dim| groups.axes[dim].size).unwrap_or(0);
-        let is_long = inner.size >= if loops.item.is_float() { 16 } else { 64 };
-        let is_packed = inner.strides[0] == nearest.strides[1].wrapping_mul(nearest.size as isize);
-        let (way, dim) =
-            if nearest.size > 1 && nearest.strides[1] != 0 && nearest.strides[1] < inner.strides[0] {
-                if !is_ordered && is_packed && nearest.size <= 64 && inner.size * nearest.size >= 2048 {
-                    (Way::Abreast(1 << (256 / nearest.size).ilog2()), 0)
-                } else if nearest.size >= 8 || inner.size < 8 && groups.axes[longest].size < 8 {
-                    (Way::Down, 0)
-                } else if is_long || groups.axes[longest].size < 8 {
-                    (Way::Along, 0)
-                } else {
-                    (Way::Down, longest)
-                }
-            } else if is_long || groups.axes[longest].size < 16 {
-                (Way::Along, 0)
-            } else {
-                (Way::Down, if nearest.size >= 16 { 0 } else { longest })
-            };
-        let Axis { size: outputs, strides: [out_stride, input_stride, _] } = groups.axes[dim];
-
-        let stage = STAGE_BYTES / size;
-        let (is_staged, extent, width) = match way {
-            Way::Along if is_direct(inner.strides[0]) && (is_long || outer.size == 1) => {
-                let len = inner.size.min(RUN);
-                (false, [len, 1], RUN / len)
-            }
-            Way::Along => {
-                // The source and the stage should both fit in the first cache.
-                let stage = stage / 2;
-                let len = inner.size.min(stage);
-                let rows = if len == inner.size { outer.size.min(stage / len) } else { 1 };
-                (true, [len, rows], stage / (len * rows))
-            }
-            Way::Down if is_direct(input_stride) => {
-                let is_shallow = inner.size < 4 * DOWN_ROWS && outputs > 512;
-                (
-                    false,
-                    [inner.size.min(DOWN_ROWS), 1],
-                    if is_shallow { outputs.div_ceil(256) * 64 } else { outputs },
-                )
-            }
-            Way::Down => {
-                let rows = inner.size.min((stage / outputs).clamp(16, DOWN_ROWS));
-                (true, [rows, 1], stage / rows)
-            }
-            Way::Abreast(count) => {
-                let is_staged = !is_direct(input_stride);
-                let rows = if is_staged { DOWN_ROWS.min(stage / (count * outputs)) } else { DOWN_ROWS };
-                (is_staged, [rows * count, 1], outputs)
-            }
-        };
-        let width = width.min(outputs).min(capacity);
-        let cut = |size: usize, piece: usize| if size <= piece { 1 } else { size.div_ceil(piece) };
-        let scaled = |stride: isize, count: usize| stride.wrapping_mul(count as isize);
-        groups.axes[dim] = Axis {
-            size: cut(outputs, width),
-            strides: [out_stride, input_stride, 1].map(|stride| scaled(stride, width)),
-        };
-
-        let mut leaves = Nest { starts: [0; 4], axes: Default::default() };
-        let mut steps = 1;
-        for (dim, (&size, &stride)) in reduce.sizes.iter().zip(reduce.strides).enumerate() {
-            let piece = extent.get(dim).copied().unwrap_or(1);
-            let strides = [stride as isize, (dim == 0).into(), (dim == 1).into(), steps as isize];
-            leaves.axes.push(Axis {
-                size: cut(size as usize, piece),
-                strides: strides.map(|stride| scaled(stride, piece)),
-            });
-            steps *= size as usize;
-        }
-        let kept = Axis { size: outputs, strides: [out_stride, input_stride] };
-        Job { reduce, loops, way, is_staged, kept, width, groups, folded, extent, leaves, steps }
-    }
-
+impl Job<'_> {
     #[inline]
     fn groups(&self, range: Range<usize>) -> impl Iterator<Item = Group> {
         self.groups.steps(range).map(|[out, input, at]| Group {

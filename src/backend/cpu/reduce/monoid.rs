@@ -2,13 +2,13 @@
 
 use std::marker::PhantomData;
 
-use super::super::isa::vectorized;
+use crate::backend::cpu::isa::vectorized;
 
-use super::super::number::{Number, load, store};
-use super::super::scratch::Buffer;
-use super::super::vector::Wide;
-use super::super::walk::pieces;
 use super::{Block, Loops, STATE_BYTES, floats};
+use crate::backend::cpu::number::{Number, load, store};
+use crate::backend::cpu::scratch::Buffer;
+use crate::backend::cpu::vector::Wide;
+use crate::backend::cpu::walk::pieces;
 use crate::backend::kernel::ReduceOp;
 use crate::base::DType;
 

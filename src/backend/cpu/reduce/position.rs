@@ -1,12 +1,12 @@
 //! The first position of the least or the greatest element.
 
-use super::super::isa::vectorized;
-use super::super::number::{Number, load, store};
-use super::super::scratch::Buffer;
-use super::super::vector::{Lanes, Wide, inlined, with_lanes};
-use super::super::walk::pieces;
 use super::monoid::{Extreme, Monoid};
 use super::{Block, Loops, STATE_BYTES, floats};
+use crate::backend::cpu::isa::vectorized;
+use crate::backend::cpu::number::{Number, load, store};
+use crate::backend::cpu::scratch::Buffer;
+use crate::backend::cpu::vector::{Lanes, Wide, inlined, with_lanes};
+use crate::backend::cpu::walk::pieces;
 use crate::backend::kernel::ReduceOp;
 use crate::base::DType;
 
@@ -78,15 +78,18 @@ unsafe fn find<T: Number>(address: usize, len: usize, value: T) -> usize {
 
 unsafe fn along_integers<T: Number, const GREATEST: bool>(states: usize, block: Block) {
     // SAFETY: the caller's promise.
-    vectorized(inlined!(move || unsafe {
-        let extreme = inlined!(|address, len| Extreme::<T, GREATEST>::fold(address, len));
-        along::<T, GREATEST>(
-            states,
-            block,
-            extreme,
-            inlined!(|address, len, value| find(address, len, value)),
-        )
-    }))
+    vectorized(
+        #[inline(always)]
+        move || unsafe {
+            let extreme = inlined!(|address, len| Extreme::<T, GREATEST>::fold(address, len));
+            along::<T, GREATEST>(
+                states,
+                block,
+                extreme,
+                inlined!(|address, len, value| find(address, len, value)),
+            )
+        },
+    )
 }
 
 unsafe fn along_floats<T: Wide, const GREATEST: bool>(states: usize, block: Block) {

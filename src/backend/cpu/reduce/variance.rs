@@ -1,10 +1,10 @@
 //! Variance, in `f64`: deviations from a value near the mean within a leaf, and Chan's formula between leaves.
 
-use super::super::isa::vectorized;
-use super::super::number::{Float, load, store};
-use super::super::scratch::Buffer;
-use super::super::vector::{Lanes, inlined, with_lanes};
 use super::{Block, Loops, STATE_BYTES};
+use crate::backend::cpu::isa::vectorized;
+use crate::backend::cpu::number::{Float, load, store};
+use crate::backend::cpu::scratch::Buffer;
+use crate::backend::cpu::vector::{Lanes, inlined, with_lanes};
 use crate::backend::kernel::ReduceOp;
 use crate::base::DType;
 

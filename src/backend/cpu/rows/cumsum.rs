@@ -1,10 +1,10 @@
 //! Running sums.
 
-use super::super::isa::vectorized;
-use super::super::number::{Number, load, store};
-use super::super::scratch::Buffer;
-use super::super::vector::{Lanes, inlined, with_lanes};
 use super::{MAX_ABREAST, Tile};
+use crate::backend::cpu::isa::vectorized;
+use crate::backend::cpu::number::{Number, load, store};
+use crate::backend::cpu::scratch::Buffer;
+use crate::backend::cpu::vector::{Lanes, inlined, with_lanes};
 
 /// An element, and the number in which its sums are kept.
 pub(super) trait Summand: Number {

@@ -1,8 +1,8 @@
 //! Layer normalisation.
 
-use super::super::number::{Float, Number, load};
-use super::super::vector::{Lanes, Wide, inlined, with_lanes};
 use super::{BATCH, Tile};
+use crate::backend::cpu::number::{Float, Number, load};
+use crate::backend::cpu::vector::{Lanes, Wide, inlined, with_lanes};
 use crate::backend::kernel::RowOp;
 
 pub(super) unsafe fn along<T: Wide>(tile: &Tile) {

@@ -1,12 +1,12 @@
 //! Softmax and its logarithm.
 
-use super::super::isa::vectorized;
+use crate::backend::cpu::isa::vectorized;
 
-use super::super::math::{Real, exp, log, rounder};
-use super::super::number::{Float, Number, load, store};
-use super::super::scratch::Buffer;
-use super::super::vector::{Lanes, Wide, inlined, with_lanes};
 use super::{BATCH, MAX_ABREAST, Tile};
+use crate::backend::cpu::math::{Real, exp, log, rounder};
+use crate::backend::cpu::number::{Float, Number, load, store};
+use crate::backend::cpu::scratch::Buffer;
+use crate::backend::cpu::vector::{Lanes, Wide, inlined, with_lanes};
 use crate::backend::kernel::RowOp;
 
 /// The greater one. A NaN that this overlooks spoils the sum, and so the whole row.

@@ -5,13 +5,13 @@
 
 use std::ops::Range;
 
-use super::super::isa::vectorized;
-use super::super::number::{load, slice, store};
-use super::super::pool::{Stop, split};
-use super::super::scratch::{Buffer, Scratch};
-use super::super::walk::pieces;
 use super::key::{Entry, Key};
 use super::network;
+use crate::backend::cpu::isa::vectorized;
+use crate::backend::cpu::number::{load, slice, store};
+use crate::backend::cpu::pool::{Stop, split};
+use crate::backend::cpu::scratch::{Buffer, Scratch};
+use crate::backend::cpu::walk::pieces;
 use crate::base::{Result, interrupt};
 
 /// The most entries that are sorted without buckets.
@@ -136,10 +136,7 @@ unsafe fn sort_few<K: Key>(from: usize, to: usize, len: usize) -> Result<()> {
             },
         );
         let mut checked = if is_rough { 1 } else { len };
-        while let Some(rank) = vectorized(
-            #[inline(always)]
-            move || next_tie(words, index_bits, checked..len),
-        ) {
+        while let Some(rank) = network::next_tie(words, index_bits, checked..len) {
             let is_tied =
                 |other: usize| (load::<u32>(words, other) ^ load::<u32>(words, rank)) >> index_bits == 0;
             checked = (rank + 1..len).find(|&other| !is_tied(other)).unwrap_or(len);
@@ -153,25 +150,6 @@ unsafe fn sort_few<K: Key>(from: usize, to: usize, len: usize) -> Result<()> {
         }
     }
     Ok(())
-}
-
-/// The first of `ranks`, which start at 1 or later, whose word differs from the one before it only in its index.
-#[inline(always)]
-unsafe fn next_tie(words: usize, index_bits: u32, mut ranks: Range<usize>) -> Option<usize> {
-    // SAFETY: the caller's promise, and the words are padded.
-    let is_tie =
-        |rank: usize| unsafe { (load::<u32>(words, rank) ^ load::<u32>(words, rank - 1)) >> index_bits == 0 };
-    while !ranks.is_empty() {
-        let mut first = u32::MAX;
-        for step in 0..32 {
-            first = first.min(if is_tie(ranks.start + step as usize) { step } else { u32::MAX });
-        }
-        if first != u32::MAX {
-            return Some(ranks.start + first as usize).filter(|rank| ranks.contains(rank));
-        }
-        ranks.start += 32;
-    }
-    None
 }
 
 pub struct Bucket {
@@ -195,10 +173,10 @@ pub unsafe fn deal<K: Key>(source: Source, to: usize, len: usize, parts: usize) 
             parts.try_for_each(|part| work(part, range(part)))
         })
     };
-    let most_bits = (len.ilog2() - 1).min(15);
-    // Each part has a row of counts, which later holds its next rank in each bucket. The table follows.
+    let most_bits = (len.ilog2() - 2).min(15);
+    // Each part has a row of counts, which later holds its next rank in each bucket. Their sum and the table follow.
     let row_bytes = size_of::<K>() << most_bits;
-    let scratch = Scratch::new(parts + 1, row_bytes)?;
+    let scratch = Scratch::new(parts + 2, row_bytes)?;
     let row = |part: usize| scratch.address() + part * row_bytes;
 
     // SAFETY: the caller's promise. Each part has its own row, and its own ranks within each bucket.
@@ -231,8 +209,14 @@ pub unsafe fn deal<K: Key>(source: Source, to: usize, len: usize, parts: usize) 
             })
         })?;
 
-        let table = row(parts);
-        let buckets = merge_bins::<K>(&Vec::from_iter((0..parts).map(row)), table, bins, len, dropped == 0);
+        let table = row(parts + 1);
+        let buckets = merge_bins::<K>(
+            &Vec::from_iter((0..parts).map(row)),
+            [row(parts), table],
+            bins,
+            len,
+            dropped == 0,
+        );
 
         each_part(&|part, range| {
             let (ranks, bin) = (row(part), bin);
@@ -253,7 +237,7 @@ pub unsafe fn deal<K: Key>(source: Source, to: usize, len: usize, parts: usize) 
 /// first ranks by bucket. With `is_exact`, a bin is one key.
 unsafe fn merge_bins<K: Key>(
     rows: &[usize],
-    table: usize,
+    [totals, table]: [usize; 2],
     bins: usize,
     len: usize,
     is_exact: bool,
@@ -264,24 +248,31 @@ unsafe fn merge_bins<K: Key>(
     let (mut first, mut rank) = (0, 0);
     // SAFETY: the caller's promise. A bucket's number is never past its first bin, whose counts have been read.
     unsafe {
-        let count = |row: usize, bin: usize| load::<K>(row, bin).into() as usize;
+        (totals as *mut K).copy_from_nonoverlapping(rows[0] as _, bins);
+        for &row in &rows[1..] {
+            (0..bins).for_each(|bin| store(totals, bin, load::<K>(totals, bin) + load(row, bin)));
+        }
+        let totals = slice::<K>(totals, bins);
+        let sum = |counts: &[K]| counts.iter().fold(K::of(0), |sum, &count| sum + count).into() as usize;
         while first < bins {
-            let (mut end, mut size, mut filled) = (first, 0, 0);
-            while end < bins {
-                let more: usize = rows.iter().map(|&row| count(row, end)).sum();
-                if size > 0 && more > 0 && size + more > wanted {
-                    break;
+            // A bucket starts with a bin that is not empty, and takes at least the empty ones after it.
+            let lead = totals[first].into() as usize;
+            let (mut end, mut size, limit) = (first + 1, lead, lead.max(wanted));
+            for stride in [16, 1] {
+                while let Some(more) =
+                    totals.get(end..end + stride).map(sum).filter(|more| size + more <= limit)
+                {
+                    (end, size) = (end + stride, size + more);
                 }
-                store(table, end, buckets.len() as u16);
-                (end, size, filled) = (end + 1, size + more, filled + usize::from(more > 0));
             }
+            (first..end).for_each(|bin| store(table, bin, buckets.len() as u16));
             let start = rank;
             for &row in rows {
-                let share: usize = (first..end).map(|bin| count(row, bin)).sum();
+                let share = if rows.len() == 1 { size } else { sum(&slice(row, end)[first..]) };
                 store(row, buckets.len(), K::of(rank as u64));
                 rank += share;
             }
-            buckets.push(Bucket { ranks: start..rank, is_sorted: is_exact && filled == 1 });
+            buckets.push(Bucket { ranks: start..rank, is_sorted: is_exact && size == lead });
             first = end;
         }
     }

@@ -2,9 +2,9 @@
 
 use std::ops::{Add, BitAnd, BitXor, Not, Shr, Sub};
 
-use super::super::isa::vectorized;
-use super::super::number::{load, store};
-use crate::base::{DType, Kind};
+use crate::backend::cpu::isa::vectorized;
+use crate::backend::cpu::number::{load, store};
+use crate::base::{DType, Kind, Scalar};
 
 /// An unsigned integer.
 pub trait Bits: Copy + Into<u64> {
@@ -94,7 +94,7 @@ impl<K: Key> Coding<K> {
     pub fn new(dtype: DType, descending: bool) -> Coding<K> {
         let sign = if matches!(dtype, DType::Bool | DType::U8) { 0 } else { 1 << (8 * dtype.size() - 1) };
         let limit = match dtype.kind() {
-            Kind::Float => crate::base::Scalar::Float(f64::INFINITY).to_bits(dtype) + 1,
+            Kind::Float => Scalar::Float(f64::INFINITY).to_bits(dtype) + 1,
             Kind::Bool => 1,
             _ => u64::MAX,
         };

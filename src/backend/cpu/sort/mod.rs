@@ -6,6 +6,7 @@
 mod entries;
 mod key;
 mod network;
+mod short;
 
 use self::entries::{Bucket, CHUNK, Chunk, FEW, deal, scan, sort};
 use self::key::{Coding, Entry, Key};
@@ -14,7 +15,7 @@ use super::number::store;
 use super::plane::{Plane, transfer};
 use super::pool::{Stop, num_threads, split};
 use super::scratch::{Buffer, Scratch};
-use super::walk::{Axis, Nest};
+use super::walk::{Axis, Nest, pieces};
 use crate::backend::kernel::Rows;
 use crate::base::{DType, Result};
 
@@ -38,11 +39,15 @@ pub unsafe fn run(rows: &Rows, descending: bool, keep: usize) -> Result<()> {
     let parts = if tiles.count() < threads { threads.min(length / 8192).max(1) } else { 1 };
     let mut axis = tiles.axes[0];
     axis.strides[3] = 1;
-    let height = if is_staged.contains(&true) {
-        ((1 << 18) / length).clamp(1, 16).min(axis.size.div_ceil(threads))
-    } else {
-        1
+    let is_short = length <= short::LENGTH && axis.size >= 8;
+    let height = match is_staged.contains(&true) {
+        _ if is_short => short::ROWS.min(axis.size),
+        true => ((1 << 18) / length).clamp(1, 16).min(axis.size.div_ceil(threads)),
+        false => 1,
     };
+    let is_staged = is_staged.map(|is_staged| is_staged && !is_short);
+    let (narrow, wide) = (Coding::<u32>::new(dtype, descending), Coding::<u64>::new(dtype, descending));
+    let is_narrow = dtype.size() <= 4 && length <= u32::MAX as usize;
     tiles.axes[0] = Axis {
         size: axis.size.div_ceil(height),
         strides: axis.strides.map(|stride| stride.wrapping_mul(height as isize)),
@@ -69,17 +74,21 @@ pub unsafe fn run(rows: &Rows, descending: bool, keep: usize) -> Result<()> {
             });
             // SAFETY: the kernel's contract. Tiles are distinct, and each stage has room for one.
             unsafe {
-                if is_staged[2] {
+                if is_short && is_narrow {
+                    short::sort(narrow, lying, count, length, keep);
+                    continue;
+                } else if is_short {
+                    short::sort(wide, lying, count, length, keep);
+                    continue;
+                } else if is_staged[2] {
                     transfer(dense[2], lying[2], count, length);
                 }
                 for row in 0..count {
                     let operands = dense.map(|plane| plane.row(row));
-                    if dtype.size() <= 4 && length <= u32::MAX as usize {
-                        Row::<u32> { coding: Coding::new(dtype, descending), dtype, operands, length, keep }
-                            .sort(parts)?;
+                    if is_narrow {
+                        Row { coding: narrow, dtype, operands, length, keep }.sort(parts)?;
                     } else {
-                        Row::<u64> { coding: Coding::new(dtype, descending), dtype, operands, length, keep }
-                            .sort(parts)?;
+                        Row { coding: wide, dtype, operands, length, keep }.sort(parts)?;
                     }
                 }
                 (0..2).filter(|&at| is_staged[at]).for_each(|at| transfer(lying[at], dense[at], count, keep));
@@ -163,7 +172,7 @@ impl<K: Key> Row<K> {
                     let (entries, kept) =
                         (dealt + ranks.start * Self::ENTRY, ranks.end.min(self.keep) - ranks.start);
                     if *is_sorted {
-                        for (start, len) in super::walk::pieces(kept, CHUNK) {
+                        for (start, len) in pieces(kept, CHUNK) {
                             (room.address() as *mut Entry<K>)
                                 .copy_from_nonoverlapping((entries + start * Self::ENTRY) as _, len);
                             self.write(ranks.start + start, room.address(), len);
@@ -202,27 +211,30 @@ impl<K: Key> Row<K> {
             let bound = *leasts.select_nth_unstable(keep - 1).1;
 
             // Fewer than `keep` groups have lesser keys, and only the first `keep` equal ones can matter.
-            let chosen = Scratch::new(keep * (length.div_ceil(groups) + 1) + 1, Self::ENTRY)?;
-            let (mut count, mut equals) = (0, 0);
+            let chosen = Scratch::new(keep * (length.div_ceil(groups) + 1), Self::ENTRY)?;
+            let (mut count, mut equals, list) = (0, 0, chosen.address());
+            let mut offer = |entry: Entry<K>, equals: &mut usize| {
+                if entry.key() < bound || entry.key() == bound && *equals < keep {
+                    *equals += usize::from(entry.key() == bound);
+                    store(list, count, entry);
+                    count += 1;
+                }
+            };
             scan::<K>(source, 0..length, |entries| {
                 vectorized(
                     #[inline(always)]
                     || {
-                        for entries in entries.chunks(32) {
+                        let (blocks, rest) = entries.as_chunks::<16>();
+                        for block in blocks {
                             let mut least = !K::of(0);
-                            for entry in entries {
+                            for entry in block {
                                 least = least.min(entry.key());
                             }
                             if least < bound || least == bound && equals < keep {
-                                for &entry in entries {
-                                    equals += usize::from(entry.key() == bound);
-                                    store(chosen.address(), count, entry);
-                                    count += usize::from(
-                                        (entry.key() < bound) | (entry.key() == bound) & (equals <= keep),
-                                    );
-                                }
+                                block.iter().for_each(|&entry| offer(entry, &mut equals));
                             }
                         }
+                        rest.iter().for_each(|&entry| offer(entry, &mut equals));
                     },
                 )
             })?;
@@ -237,9 +249,18 @@ impl<K: Key> Row<K> {
 /// Lowers each of `leasts` to the keys of the entries that it meets when they are laid along it in turns.
 #[inline(always)]
 fn lower<K: Key>(leasts: &mut [K], entries: &[Entry<K>]) {
-    for entries in entries.chunks(leasts.len()) {
-        for (least, entry) in leasts.iter_mut().zip(entries) {
+    let (blocks, rest) = entries.as_chunks::<32>();
+    let (groups, _) = leasts.as_chunks_mut::<32>();
+    let mut next = 0;
+    for block in blocks {
+        let mut lowered = groups[next];
+        for (least, entry) in lowered.iter_mut().zip(block) {
             *least = entry.key().min(*least);
         }
+        groups[next] = lowered;
+        next = if next + 1 == groups.len() { 0 } else { next + 1 };
+    }
+    for (least, entry) in groups[next].iter_mut().zip(rest) {
+        *least = entry.key().min(*least);
     }
 }

@@ -7,14 +7,16 @@ mod portable;
 #[cfg(target_arch = "x86_64")]
 mod x86;
 
-pub use portable::Array;
+pub use portable::{Array, times_plus};
 #[cfg(target_arch = "x86_64")]
 pub use x86::{BrainPairs, Two};
 
 use super::math::Real;
-use super::number::Number;
+use super::number::{Float, Number};
+use super::walk::pieces;
 
-/// A closure that is compiled into its caller, and so for the caller's instructions.
+/// A closure that is compiled into its caller, and so for the caller's instructions. Not for an `FnOnce`
+/// parameter, which would call it through a function that is not inlined.
 macro_rules! inlined {
     ($closure:expr) => {
         std::convert::identity(
@@ -122,7 +124,7 @@ pub trait Lanes: Vector<Item: Real> {
     #[inline(always)]
     unsafe fn of(value: f64) -> Self {
         // SAFETY: the caller's promise.
-        unsafe { Self::splat(super::number::Float::of(value)) }
+        unsafe { Self::splat(Float::of(value)) }
     }
 
     /// What `item` gives for the number of each lane.
@@ -130,7 +132,7 @@ pub trait Lanes: Vector<Item: Real> {
     unsafe fn numbered(item: impl Fn(usize) -> usize) -> Self {
         let mut items = [Self::Item::ZERO; 16];
         for (lane, place) in items.iter_mut().enumerate() {
-            *place = super::number::Float::of(item(lane) as f64);
+            *place = Float::of(item(lane) as f64);
         }
         // SAFETY: the caller's promise, and no vector has more lanes.
         unsafe { Self::load(items.as_ptr() as usize) }
@@ -227,13 +229,13 @@ pub trait Lanes: Vector<Item: Real> {
     #[inline(always)]
     unsafe fn total(len: usize, term: impl Fn(usize, Option<Self::Mask>) -> Self) -> f64 {
         let mut total = 0.0;
-        for (start, len) in super::walk::pieces(len, RUN) {
+        for (start, len) in pieces(len, RUN) {
             // SAFETY: the caller's promise.
             let sum = unsafe {
                 let term = inlined!(|index, part| term(start + index, part).filled(part, Self::of(0.0)));
                 Self::fold(len, Self::of(0.0), term, inlined!(|a: Self, b| a.plus(b))).sum()
             };
-            total += super::number::Float::to_f64(sum);
+            total += Float::to_f64(sum);
         }
         total
     }

@@ -1,13 +1,19 @@
 //! Vectors for any processor, and for integers.
 
-use super::super::isa::vectorized;
-use super::super::math::Real;
-use super::super::number::{Number, load, store};
 use super::{Lanes, Vector};
+use crate::backend::cpu::isa::vectorized;
+use crate::backend::cpu::math::Real;
+use crate::backend::cpu::number::{Number, load, store};
 
 #[derive(Clone, Copy)]
 #[repr(transparent)]
 pub struct Array<T, const N: usize>([T; N]);
+
+/// `a * b + c`, fused unless a processor that runs the portable loops would have to emulate that.
+#[inline(always)]
+pub fn times_plus<T: Number>(a: T, b: T, c: T) -> T {
+    if cfg!(target_arch = "x86_64") { a.times(b).plus(c) } else { a.times_plus(b, c) }
+}
 
 /// The array whose lane `$lane` is `$item`.
 macro_rules! lanewise {
@@ -58,12 +64,7 @@ impl<T: Number, const N: usize> Vector for Array<T, N> {
     }
     #[inline(always)]
     unsafe fn times_plus(self, factor: Self, term: Self) -> Self {
-        // An x86 processor that gets here would have to emulate the fused operation.
-        if cfg!(target_arch = "x86_64") {
-            lanewise!(|lane| self.0[lane].times(factor.0[lane]).plus(term.0[lane]))
-        } else {
-            lanewise!(|lane| self.0[lane].times_plus(factor.0[lane], term.0[lane]))
-        }
+        lanewise!(|lane| times_plus(self.0[lane], factor.0[lane], term.0[lane]))
     }
     #[inline(always)]
     unsafe fn swapped(self, gap: usize) -> Self {
