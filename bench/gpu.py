@@ -256,7 +256,7 @@ def main() -> int:
 
     import torch
 
-    command, has_gpu = [str(options.tensh)], torch.cuda.is_available()
+    command, has_gpu = [str(options.tensh.resolve())], torch.cuda.is_available()
     plan = Plan(rounds=5, side=options.side, appends=512, launches=10_000)
     if options.check:
         plan = Plan(rounds=1, side=32, appends=8, launches=2)
