@@ -126,3 +126,10 @@ test("set_ takes on its source's need of a gradient, and has none to give", || {
     assert_throws(|| t.backward(), "autograd");
     assert_throws(|| t.backward(#{ inputs: [t] }), "autograd");
 });
+
+test("backward frees a write through a view, even one that saved nothing", || {
+    let h = ones([2], #{ requires_grad: true }) + 1;
+    h[..1].add_(5);
+    h.sum().backward();
+    assert_throws(|| h.sum().backward(), "autograd");
+});

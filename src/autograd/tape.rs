@@ -143,6 +143,8 @@ impl Tensor {
         }
         self.check_recordable_write()?;
         let mut tape = Tape::start(self, true, inputs)?;
+        // PyTorch frees a write through a view whole, even one that has saved nothing.
+        tape.single_use = self.base().is_some();
         let base_edge = self.base().map(Tensor::edge).transpose()?;
         let formula = derive(&mut tape)?;
         self.write(data, write)?;

@@ -129,7 +129,12 @@ impl Recorder {
         let destinations = call.destinations().filter(|operand| operand.object.tensor().is_some());
         let restored: Vec<Var> =
             destinations.filter(|_| error.code() != Code::Autograd).map(|operand| operand.var).collect();
-        let keepers = call.gradients.iter().map(|(keeper, _)| Object::Tensor(keeper.clone()));
+        // PyTorch would not take back a gradient that its tensor no longer matches.
+        let matches = |keeper: &&Tensor| {
+            keeper.grad().is_none_or(|grad| (grad.shape(), grad.dtype()) == (keeper.shape(), keeper.dtype()))
+        };
+        let keepers =
+            call.gradients.iter().map(|(keeper, _)| keeper).filter(matches).cloned().map(Object::Tensor);
         let grads: Vec<Var> = keepers.filter_map(|keeper| self.mirror.var(&self.program, &keeper)).collect();
         let keyword = |name, vars: &[Var]| {
             if vars.is_empty() { String::new() } else { format!(", {name}={}", text::list(vars)) }
