@@ -93,3 +93,20 @@ test("second derivatives are refused", || {
     assert_throws(|| autograd::grad(x * x, x, #{ create_graph: true }), "autograd");
     assert_eq(x.grad, ());
 });
+
+test("one scalar fills a view that overlaps itself, and leaves its gaps", || {
+    let base = zeros(14);
+    base.as_strided([3, 3], [2, 4], 1).fill_(7);
+    assert_eq(base.tolist(), [0, 7, 0, 7, 0, 7, 0, 7, 0, 7, 0, 7, 0, 7]);
+    base.zero_().as_strided([4, 3], [2, 3], 1).fill_(tensor(1));
+    assert_eq(base.tolist(), [0, 1, 0, 1, 1, 1, 1, 1, 1, 1, 1, 1, 0, 1]);
+    let large = zeros(1 << 16);
+    large.as_strided([1 << 13, 1 << 13], [3, 5]).fill_(1);
+    // 3a + 5b misses 1, 2, 4 and 7, and as many below its greatest value.
+    assert_eq(large.sum().item(), 8 * ((1 << 13) - 1) + 1 - 8);
+});
+
+test("show takes an empty tensor with any strides", || {
+    let huge = 9223372036854775807;
+    assert(show(ones(3).as_strided([0, 3], [huge, huge], huge), #{ text: true }).contains("[0, 3]"));
+});

@@ -307,6 +307,9 @@ impl Deposit {
 }
 
 fn deposit(retained: Vec<(Tensor, Strided)>, leaves: impl Iterator<Item = (Tensor, Strided)>) -> Result<()> {
+    // Two threads that both found no gradient would each set their own.
+    static ONE_AT_A_TIME: parking_lot::Mutex<()> = parking_lot::Mutex::new(());
+    let _turn = ONE_AT_A_TIME.lock();
     let kept = retained.into_iter().map(|(tensor, grad)| Deposit::for_retainer(tensor, grad));
     let deposits: Vec<Deposit> =
         kept.chain(leaves.map(|(leaf, grad)| Deposit::for_leaf(leaf, grad))).collect::<Result<_>>()?;

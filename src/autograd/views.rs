@@ -6,7 +6,7 @@ use super::is_grad_enabled;
 use crate::base::{Dims, Result, Scalar};
 use crate::layout::Layout;
 use crate::memory::ViewKind;
-use crate::plan::{Axis, Input, MapOp, Pick, Strided};
+use crate::plan::{Input, MapOp, Pick, Strided};
 use crate::tensor::graph::{Geometry, Node, Rule};
 use crate::tensor::{Sharing, Tensor, ViewOrigin};
 
@@ -100,14 +100,7 @@ fn add_at(total: &Strided, part: &Layout, grad: Strided) -> Result<()> {
         return total.with(part).update(MapOp::Add, &grad);
     }
     let index = Strided::positions(total.numel(), total.device())?.with(part.clone());
-    let pick = Pick {
-        follows: smallvec![None; part.ndim()],
-        shape: part.sizes,
-        axes: smallvec![Axis { dim: 0, index }],
-        wrap: false,
-        unique: false,
-        trusted: true,
-    };
+    let pick = Pick::flat(index).trusted();
     pick.scatter(&total.with(Layout::contiguous(&[total.numel()])), &grad, true)
 }
 

@@ -13,6 +13,7 @@ const INLINE: usize = 4;
 pub struct Dims(Repr);
 
 enum Repr {
+    /// Items past the length are 0.
     Inline(Len, [i64; INLINE]),
     Spilled(Vec<i64>),
 }
@@ -81,7 +82,7 @@ impl Dims {
         match &mut self.0 {
             Repr::Inline(len, items) => {
                 *len = Len::of((*len as usize).checked_sub(1)?)?;
-                items.get(*len as usize).copied()
+                items.get_mut(*len as usize).map(std::mem::take)
             }
             Repr::Spilled(spilled) => spilled.pop(),
         }
@@ -189,9 +190,14 @@ impl<'a> IntoIterator for &'a Dims {
 }
 
 impl PartialEq for Dims {
-    #[inline]
+    #[inline(always)]
     fn eq(&self, other: &Dims) -> bool {
-        same(self, other)
+        match (&self.0, &other.0) {
+            (Repr::Inline(len, a), Repr::Inline(other_len, b)) => {
+                *len as usize == *other_len as usize && (0..INLINE).all(|at| a[at] == b[at])
+            }
+            _ => self[..] == other[..],
+        }
     }
 }
 
@@ -207,12 +213,6 @@ impl fmt::Debug for Dims {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         self[..].fmt(f)
     }
-}
-
-/// `a == b`, without the call of `memcmp`.
-#[inline(always)]
-pub(crate) fn same(a: &[i64], b: &[i64]) -> bool {
-    a.len() == b.len() && a.iter().zip(b).all(|(a, b)| a == b)
 }
 
 #[cfg(test)]

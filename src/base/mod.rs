@@ -12,7 +12,6 @@ pub(crate) mod values;
 
 pub use device::Device;
 pub use dims::Dims;
-pub(crate) use dims::same;
 pub use dtype::{DType, Kind};
 pub(crate) use error::fail;
 pub use error::{Code, Error, Label, Result};

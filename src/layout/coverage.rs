@@ -137,6 +137,9 @@ impl Layout {
     /// Sets each of `counts`, which spans the first element to the last, to how many elements lie there.
     pub(crate) fn count_repeats(&self, counts: &mut [u64]) {
         counts.fill(0);
+        if self.numel() == 0 {
+            return;
+        }
         counts.iter_mut().take(1).for_each(|first| *first = 1);
         for (size, stride) in self.axes().filter(|&(size, _)| size > 1) {
             let (size, stride) = (size as usize, stride as usize);

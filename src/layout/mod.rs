@@ -53,7 +53,18 @@ impl Layout {
     /// Row-major, for sizes that have passed [`check_sizes`].
     #[inline]
     pub(crate) fn contiguous(sizes: &[i64]) -> Layout {
-        Layout::packed(sizes, (0..sizes.len()).rev())
+        Layout::row_major(sizes.into())
+    }
+
+    /// The same, from sizes that are at hand as [`Dims`].
+    #[inline(always)]
+    pub(crate) fn row_major(sizes: Dims) -> Layout {
+        let (mut strides, mut stride) = (sizes.clone(), 1i64);
+        for slot in strides.iter_mut().rev() {
+            let size = std::mem::replace(slot, stride);
+            stride = stride.wrapping_mul(size.max(1));
+        }
+        Layout { sizes, strides, offset: 0 }
     }
 
     /// Without gaps, with the dimensions nested in `order`, innermost first.
@@ -132,27 +143,50 @@ impl Layout {
     /// From the first byte of the first element to just past the last; empty if there are none.
     #[inline]
     pub fn byte_range(&self, itemsize: usize) -> Range<usize> {
-        let mut end = (self.offset as usize).saturating_add(1);
-        for (size, stride) in self.axes() {
-            if size == 0 {
-                return 0..0;
-            }
-            end = end.saturating_add((size as usize - 1).saturating_mul(stride as usize));
+        self.extent(itemsize).0
+    }
+
+    /// The [`byte_range`](Self::byte_range), and whether the elements are one row-major run that fills it.
+    #[inline(always)]
+    pub(crate) fn extent(&self, itemsize: usize) -> (Range<usize>, bool) {
+        let run = self.run_length();
+        let span = run.map_or_else(|| self.span(), |count| count as usize);
+        let start = self.offset as usize;
+        match span {
+            0 => (0..0, true),
+            _ => (
+                start.saturating_mul(itemsize)..start.saturating_add(span).saturating_mul(itemsize),
+                run.is_some(),
+            ),
         }
-        (self.offset as usize).saturating_mul(itemsize)..end.saturating_mul(itemsize)
+    }
+
+    /// Elements from the first to just past the last.
+    fn span(&self) -> usize {
+        let reach = |span: usize, (size, stride)| {
+            Some(span.saturating_add((size as usize).checked_sub(1)?.saturating_mul(stride as usize)))
+        };
+        self.axes().try_fold(1, reach).unwrap_or(0)
     }
 
     /// Whether the elements follow each other in row-major order.
     #[inline]
     pub fn is_contiguous(&self) -> bool {
-        self.is_packed(self.axes().rev()) || self.sizes.contains(&0)
+        self.run_length().is_some() || self.sizes.contains(&0)
     }
 
-    /// Whether it is contiguous and has `count` elements, which is not 0.
-    #[inline]
-    pub(crate) fn is_run_of(&self, count: i64) -> bool {
-        let step = |run: i64, (size, stride)| (size == 1 || stride == run).then(|| run * size);
-        self.axes().rev().try_fold(1, step) == Some(count)
+    /// The number of elements, if the strides are those of a row-major run.
+    #[inline(always)]
+    pub(crate) fn run_length(&self) -> Option<i64> {
+        self.axes()
+            .rev()
+            .try_fold(1, |run: i64, (size, stride)| (size == 1 || stride == run).then(|| run * size))
+    }
+
+    /// Whether both have the same sizes and strides.
+    #[inline(always)]
+    pub(crate) fn is_shaped_as(&self, other: &Layout) -> bool {
+        self.sizes == other.sizes && self.strides == other.strides
     }
 
     #[inline]

@@ -4,6 +4,7 @@ use super::{Layout, check_sizes};
 use crate::base::{DType, Dims, Result, fail};
 
 /// Resolves the one -1 in `sizes`, so that they hold `count` elements.
+#[inline]
 pub(crate) fn infer_sizes(sizes: &[i64], count: i64) -> Result<Dims> {
     let mut resolved = Dims::from(sizes);
     let unknown = sizes.iter().position(|&size| size == -1);
@@ -30,9 +31,10 @@ pub(crate) fn infer_sizes(sizes: &[i64], count: i64) -> Result<Dims> {
 impl Layout {
     /// The same elements, in row-major order, under `sizes` with an equal count.
     /// Fails with two neighbouring dimensions that would have to merge and cannot.
+    #[inline]
     pub(crate) fn reshaped(&self, sizes: &[i64]) -> Result<Layout, (usize, usize)> {
         let mut result = Layout { offset: self.offset, ..Layout::contiguous(sizes) };
-        if self.ndim() == 0 {
+        if self.ndim() == 0 || (self.run_length() > Some(0) && self.strides.last() == Some(&1)) {
             return Ok(result);
         }
         if self.numel() == 0 {

@@ -78,7 +78,7 @@ impl Storage {
     }
 
     /// A borrow of a new storage, whose zeros count as written unless `blank`.
-    #[inline]
+    #[inline(always)]
     pub(crate) fn for_tensor(
         heap: &'static Heap,
         nbytes: usize,
@@ -133,7 +133,6 @@ impl Storage {
 
     /// The same storage, without counting as an owner.
     #[inline]
-    #[expect(clippy::should_implement_trait, reason = "the name is LibTorch's")]
     pub fn borrow(&self) -> Storage {
         Storage { shared: self.shared.clone(), _token: None }
     }
@@ -243,7 +242,10 @@ impl Storage {
     pub fn resize_(&self, nbytes: usize) -> Result<()> {
         let heap = self.heap_for_resizing()?;
         self.change_size(nbytes, |contents| match nbytes {
-            0 => Ok(contents.pointer.clear()),
+            0 => {
+                contents.pointer.clear();
+                Ok(())
+            }
             _ if (contents.nbytes..=contents.pointer.nbytes()).contains(&nbytes) => Ok(()),
             _ => contents.pointer.reallocate(heap, nbytes, nbytes.min(contents.nbytes)),
         })

@@ -6,6 +6,7 @@ use crate::base::{DType, Dims, Result, Scalar, fail};
 use crate::layout::{DimSet, Layout, MemoryFormat, check_sizes, wrap_dim};
 use crate::plan::{Input, MapOp, Strided, map};
 use crate::tensor::Tensor;
+use crate::tensor::graph::Formula;
 
 /// Which part of each matrix is kept: that up to, or that from, a diagonal.
 #[derive(Clone, Copy)]
@@ -38,9 +39,7 @@ impl Triangle {
         map(MapOp::Where, source.dtype, out, &[(&kept).into(), source.into(), Input::Value(Scalar::Int(0))])
     }
 
-    fn derive(
-        self,
-    ) -> impl FnOnce(&mut Tape) -> Result<Box<dyn Fn(&Tensor, usize) -> Result<Tensor> + Send + Sync>> {
+    fn derive(self) -> impl FnOnce(&mut Tape) -> Result<Formula> {
         move |_| Ok(Box::new(move |grad, _| self.of(grad)))
     }
 

@@ -2,15 +2,13 @@
 
 use std::str::FromStr;
 
-use parking_lot::RwLock;
-
-use crate::base::{DType, Device, Error, Kind, Result, Scalar, Site, fail};
+use crate::base::{BriefLock, DType, Device, Error, Kind, Result, Scalar, Site, fail};
 use crate::layout::{Layout, MemoryFormat, check_sizes};
 use crate::memory::{Heap, Storage, cuda};
 use crate::plan::{Input, Strided, check_computed};
 use crate::tensor::Tensor;
 
-static DEFAULT_DEVICE: RwLock<DefaultDevice> = RwLock::new(DefaultDevice::Fixed(Device::Cpu));
+static DEFAULT_DEVICE: BriefLock<DefaultDevice> = BriefLock::new(DefaultDevice::Fixed(Device::Cpu));
 
 /// Where new tensors go when no device is named.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -39,12 +37,13 @@ impl FromStr for DefaultDevice {
 
 /// Chooses the device of new tensors, for the whole process. At first it is the CPU.
 pub fn set_default_device(device: impl Into<DefaultDevice>) {
-    *DEFAULT_DEVICE.write() = device.into();
+    *DEFAULT_DEVICE.lock() = device.into();
 }
 
 /// The device that a new tensor would go on now.
 pub fn default_device() -> Result<Device> {
-    match *DEFAULT_DEVICE.read() {
+    let default = *DEFAULT_DEVICE.lock();
+    match default {
         DefaultDevice::Fixed(device) => Ok(device),
         DefaultDevice::CurrentCuda => cuda::current_device().map(Device::Cuda),
     }

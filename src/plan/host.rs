@@ -79,16 +79,16 @@ impl Strided {
         if range.is_empty() {
             return Ok(read(&[]));
         }
-        // SAFETY: during the loan the range is initialised host memory that nothing changes or frees.
         self.storage.lend(range.clone(), self.dtype, self.made, false, |address| {
+            // SAFETY: during the loan the range is initialised host memory that nothing changes or frees.
             read(unsafe { std::slice::from_raw_parts(address as *const u8, range.len()) })
         })
     }
 
     /// Lends a host tensor as an ndarray view with the same strides.
     pub fn lend_array<T: Element, R>(&self, read: impl FnOnce(ArrayViewD<T>) -> R) -> Result<R> {
-        // SAFETY: `lend_elements` gives a valid pointer for this shape, to elements that nothing changes meanwhile.
         self.lend_elements(false, |shape, first: *mut T| {
+            // SAFETY: `lend_elements` gives a valid pointer for this shape, to elements that nothing changes meanwhile.
             read(unsafe { ArrayViewD::from_shape_ptr(shape, first) })
         })
     }
@@ -98,8 +98,8 @@ impl Strided {
         if self.numel() > 0 && self.layout.may_overlap() {
             fail!(Overlap, "ndarray cannot borrow shape {:?} with strides {:?} mutably", self.sizes(), self.layout.strides(); "borrow a `clone()`");
         }
-        // SAFETY: `lend_elements` gives a valid pointer for this shape, and the loan is exclusive; no elements coincide.
         let result = self.lend_elements(true, |shape, first: *mut T| {
+            // SAFETY: `lend_elements` gives a valid pointer for this shape, and the loan is exclusive; no elements coincide.
             write(unsafe { ArrayViewMutD::from_shape_ptr(shape, first) })
         })?;
         self.storage.lock().mark_elements_written(&self.layout, self.dtype.size());

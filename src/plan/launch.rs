@@ -88,13 +88,15 @@ pub(super) unsafe fn with_addresses<R>(
 ) -> Result<R> {
     let mut locks = Locks::take(parts);
     let mut addresses = [0; MAX_PARTS];
-    let mut dense = [false; MAX_PARTS];
+    let (mut ranges, mut dense) = ([const { 0..0 }; MAX_PARTS], [false; MAX_PARTS]);
     for (at, &(part, role)) in parts.iter().enumerate() {
-        dense[at] = role.writes() && part.layout.is_dense();
+        let is_run;
+        (ranges[at], is_run) = part.layout.extent(part.dtype.size());
+        dense[at] = is_run || (role.writes() && part.layout.is_dense());
         let overwriting = dense[at] && role == Role::Overwrite;
         addresses[at] = locks.of(at).prepare_for(
             queue,
-            part.byte_range(),
+            ranges[at].clone(),
             part.dtype,
             part.made,
             role.writes(),
@@ -120,7 +122,7 @@ pub(super) unsafe fn with_addresses<R>(
         let contents = locks.of(at);
         if dense[at] {
             // SAFETY: the caller's promise, and a dense layout covers its range.
-            unsafe { contents.mark_written(out.byte_range()) }
+            unsafe { contents.mark_written(ranges[at].clone()) }
         } else {
             contents.mark_elements_written(&out.layout, out.dtype.size());
         }

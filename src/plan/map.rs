@@ -4,10 +4,10 @@ use smallvec::SmallVec;
 
 use super::launch::{MAX_PARTS, Part, Role, launch};
 use super::nest::{Order, plan_loop};
-use super::{MapOp, Strided, check_computed};
+use super::{MapOp, Pick, Strided, check_computed};
 use crate::backend::kernel::{Argument, Kernel, Map, Ramp};
-use crate::base::{DType, Device, Dims, Result, Scalar, fail, interrupt, same};
-use crate::layout::{DimSet, Layout, broadcast_shapes, expands_to};
+use crate::base::{DType, Device, Dims, Result, Scalar, fail, interrupt};
+use crate::layout::{DimSet, Layout, MemoryFormat, broadcast_shapes, expands_to};
 
 /// An argument of a map.
 #[derive(Clone, Copy)]
@@ -23,19 +23,32 @@ impl<'a> From<&'a Strided> for Input<'a> {
 }
 
 /// The broadcast shape and PyTorch's strides for a result computed in `compute` from `inputs`.
-#[inline]
+#[inline(always)]
 pub(crate) fn result_layout(inputs: &[&Strided], compute: DType) -> Result<Layout> {
+    match inputs {
+        [first, rest @ ..]
+            if first.layout.is_contiguous()
+                && rest.iter().all(|input| input.layout.is_shaped_as(&first.layout)) =>
+        {
+            Ok(Layout::row_major(first.layout.sizes.clone()))
+        }
+        _ => layout_from_unlike(inputs, compute),
+    }
+}
+
+fn layout_from_unlike(inputs: &[&Strided], compute: DType) -> Result<Layout> {
     let mut sizes = inputs.first().map_or_else(Dims::new, |first| first.layout.sizes.clone());
     for input in inputs.iter().skip(1) {
         if !expands_to(input.sizes(), &sizes) {
             sizes = broadcast_shapes(&sizes, input.sizes())?;
         }
     }
-    // Contiguous inputs have no other opinion on the order, unless it is about dimensions of size 1.
-    let agrees =
-        |input: &&Strided| input.layout.is_contiguous() && (input.ndim() <= 1 || same(input.sizes(), &sizes));
-    if inputs.iter().all(agrees) {
-        return Ok(Layout::contiguous(&sizes));
+    // A vector has no opinion on the order of dimensions.
+    if inputs
+        .iter()
+        .all(|input| input.ndim() <= 1 || (input.layout.sizes == sizes && input.layout.is_contiguous()))
+    {
+        return Ok(Layout::row_major(sizes));
     }
     // PyTorch converts inputs of another dtype first, and it is the converted copy's strides that count.
     let converted: SmallVec<[_; 3]> = inputs
@@ -54,7 +67,9 @@ pub(crate) fn map(op: MapOp, compute: DType, out: &Strided, inputs: &[Input]) ->
     for (argument, &input) in arguments.iter_mut().zip(inputs) {
         *argument = match input {
             Input::Value(value) => Argument::Value(value),
-            Input::Elements(elements) if expands_to(elements.sizes(), out.sizes()) => {
+            Input::Elements(elements)
+                if elements.layout.sizes == out.layout.sizes || expands_to(elements.sizes(), out.sizes()) =>
+            {
                 parts[count] = (elements, Role::ReadInStep);
                 count += 1;
                 Argument::Operand(count - 1)
@@ -116,12 +131,33 @@ impl Strided {
         if !whole.layout.has_internal_overlap()? {
             return map(MapOp::Copy, self.dtype, &whole, &[value]);
         }
-        // Kernels cannot write one address twice, so take the shortest dimension a position at a time.
-        let shortest = (0..whole.ndim()).min_by_key(|&dim| whole.sizes()[dim]).unwrap_or_default();
-        (0..whole.sizes()[shortest]).try_for_each(|at| {
-            interrupt::check()?;
-            whole.with(whole.layout.narrowed(shortest, at, 1).squeezed(DimSet::ALL)).fill(value)
-        })
+        // Kernels cannot write one address twice, so the addresses are listed.
+        let one = Strided::zeros_of(&[], self.dtype, self.device())?;
+        one.fill(value)?;
+        let reached = whole.reached()?;
+        let mut index = reached.true_coordinates()?;
+        index.layout.select(0, 0);
+        let cells = self.with(Layout { offset: whole.layout.offset, ..reached.layout });
+        Pick { unique: true, ..Pick::flat(index) }.trusted().scatter(&cells, &one, false)
+    }
+
+    /// For each cell from the first element to the last, whether it is an element.
+    fn reached(&self) -> Result<Strided> {
+        let span = self.layout.byte_range(1).len() as i64;
+        let reached = Strided::zeros_of(&[span], DType::Bool, self.device())?;
+        let part = |start, length| reached.with(reached.layout.narrowed(0, start, length));
+        part(0, 1).fill(Input::Value(true.into()))?;
+        for (size, stride) in self.layout.axes() {
+            let mut covered = 1;
+            while covered < size {
+                interrupt::check()?;
+                let more = covered.min(size - covered);
+                let so_far = part(0, span - more * stride).duplicate(MemoryFormat::Contiguous)?;
+                part(more * stride, so_far.numel()).update(MapOp::BitOr, &so_far)?;
+                covered += more;
+            }
+        }
+        Ok(reached)
     }
 
     /// A copy in which `dims` run backwards.

@@ -23,7 +23,7 @@ pub(super) fn plan_loop(sizes: &[i64], members: &[(&Layout, DType)], order: Orde
         nest.operands.push(Operand { address: 0, dtype, strides: Dims::new() });
     }
     let count = sizes.iter().product();
-    if members.iter().all(|(layout, _)| layout.is_run_of(count)) {
+    if members.iter().all(|(layout, _)| layout.run_length() == Some(count)) {
         nest.sizes.push(count);
         nest.operands.iter_mut().for_each(|operand| operand.strides.push(operand.dtype.size() as i64));
     } else {

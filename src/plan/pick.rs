@@ -1,6 +1,6 @@
 //! The index planner. Every function that reads or writes through index tensors is one [`Pick`].
 
-use smallvec::SmallVec;
+use smallvec::{SmallVec, smallvec};
 
 use super::launch::{Role, launch};
 use super::nest::{Order, plan_loop};
@@ -34,6 +34,18 @@ pub(crate) struct Pick {
 }
 
 impl Pick {
+    /// The elements of a vector at the positions in `index`.
+    pub fn flat(index: Strided) -> Pick {
+        Pick {
+            shape: index.layout.sizes.clone(),
+            follows: smallvec![None; index.ndim()],
+            axes: smallvec![Axis { dim: 0, index }],
+            wrap: false,
+            unique: false,
+            trusted: false,
+        }
+    }
+
     /// The same, with indices that are known to be in range.
     pub fn trusted(self) -> Pick {
         Pick { trusted: true, ..self }

@@ -8,7 +8,6 @@ use crate::memory::{Heap, Storage};
 
 /// A storage, a dtype and a layout. Operations take one snapshot of each tensor, so that another thread
 /// which re-points the tensor cannot change what was checked.
-#[derive(Clone)]
 pub(crate) struct Strided {
     pub storage: Storage,
     pub dtype: DType,
@@ -17,24 +16,38 @@ pub(crate) struct Strided {
     pub made: Site,
 }
 
+impl Clone for Strided {
+    #[inline(always)]
+    fn clone(&self) -> Strided {
+        self.with(self.layout.clone())
+    }
+}
+
 impl Strided {
     /// New zeros. They cost no fill if they are overwritten before they are read, so outputs start as these.
-    #[inline]
+    #[inline(always)]
     pub fn zeros(layout: Layout, dtype: DType, device: Device) -> Result<Strided> {
         Strided::allocate(layout, dtype, Heap::of(device)?, false)
     }
 
     /// New contiguous zeros.
+    #[inline]
     pub fn zeros_of(sizes: &[i64], dtype: DType, device: Device) -> Result<Strided> {
         check_sizes(sizes)?;
         Strided::zeros(Layout::contiguous(sizes), dtype, device)
     }
 
     /// A new storage that just holds `layout`. If `blank`, its zeros count as never written.
-    #[inline]
+    #[inline(always)]
     pub fn allocate(layout: Layout, dtype: DType, heap: &'static Heap, blank: bool) -> Result<Strided> {
-        let storage = Storage::for_tensor(heap, Strided::bytes_needed(&layout, dtype)?, blank, true)?;
+        let storage = Strided::storage_for(&layout, dtype, heap, blank)?;
         Ok(Strided { storage, dtype, layout, made: Site::current() })
+    }
+
+    /// Kept apart from [`allocate`](Self::allocate), so that the layout stays where it is.
+    #[inline(never)]
+    fn storage_for(layout: &Layout, dtype: DType, heap: &'static Heap, blank: bool) -> Result<Storage> {
+        Storage::for_tensor(heap, Strided::bytes_needed(layout, dtype)?, blank, true)
     }
 
     /// The size of the smallest storage that holds `layout`.

@@ -220,7 +220,7 @@ impl Tensor {
     pub(crate) fn snapshot(&self) -> Result<Strided> {
         let state = self.0.state.lock();
         state.data.check_defined()?;
-        Ok(state.data.with(state.data.layout.clone()))
+        Ok(state.data.clone())
     }
 
     /// Looks at what this tensor addresses, under its lock: `look` must not use any tensor.

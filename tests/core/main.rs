@@ -12,6 +12,7 @@ mod model;
 mod reduce;
 mod rows;
 mod sort;
+mod threads;
 
 /// Runs the kernel tests again in a process that is held to lesser instructions.
 #[cfg(target_arch = "x86_64")]

@@ -4,12 +4,14 @@
 //!   CUDA run on a GPU if `tensh doctor` finds one ready, and else on emulated devices; the test's name says which.
 //! - `tests/errors/` holds scripts that must fail: see [`errors`].
 //! - `tests/export/` holds scripts and what they export as: see [`export`].
+//! - Every function is called with hostile arguments: see [`hostile`].
 //! - The examples in the README and in `docs/` run too: see [`manual`].
 //!
 //! `BLESS=1 cargo test --test scripts` rewrites the expected diagnostics and `docs/reference.md`.
 
 mod errors;
 mod export;
+mod hostile;
 mod manual;
 
 use std::fs;
@@ -50,7 +52,7 @@ fn main() -> ExitCode {
     {
         trials.push(script_trial(script, &[], gpu));
     }
-    trials.extend(errors::trials().chain(export::trials()).chain(manual::trials()));
+    trials.extend(errors::trials().chain(export::trials()).chain(hostile::trials()).chain(manual::trials()));
     libtest_mimic::run(&Arguments::from_args(), trials).exit_code()
 }
 

@@ -160,13 +160,14 @@ impl Elementwise {
         if !self.arity.contains(&operands.len()) {
             fail!(Argument, "`{}` takes {} operands, not {}", self.name, self.arity.start, operands.len());
         }
-        let mut snapshots = [const { None }; MAX_OPERANDS];
+        let (mut snapshots, mut device) = ([const { None }; MAX_OPERANDS], Device::Cpu);
         for (snapshot, operand) in snapshots.iter_mut().zip(operands) {
             if let Operand::Tensor(tensor) = operand {
-                *snapshot = Some(tensor.snapshot()?);
+                let data = snapshot.insert(tensor.peek(Strided::clone));
+                data.check_defined()?;
+                device = device.max(data.device());
             }
         }
-        let device = snapshots.iter().flatten().map(Strided::device).max().unwrap_or_default();
         let mut call = self.plan(operands, &snapshots, device)?;
         call.has_out = matches!(destination, Destination::Out(_));
         (self.adjust)(&mut call)?;
@@ -176,12 +177,11 @@ impl Elementwise {
             map(op, compute, out, inputs)?;
             finish.map_or(Ok(()), |op| map(op, compute, out, &[out.into()]))
         };
-        let fresh = |layout| Strided::zeros(layout, dtype, device).and_then(|out| run(&out).map(|()| out));
         match (destination, operands[0], &snapshots[0]) {
             (Destination::New, ..) => {
-                Tensor::computed(fresh(layout)?, self.node_name(operands), operands, |tape| {
-                    self.derive(tape, operands)
-                })
+                let out = Strided::zeros(layout, dtype, device)?;
+                run(&out)?;
+                Tensor::computed(out, self.node_name(operands), operands, |tape| self.derive(tape, operands))
             }
             (Destination::InPlace, Operand::Tensor(target), Some(data)) => {
                 if layout.sizes != data.layout.sizes {
@@ -207,7 +207,9 @@ impl Elementwise {
                     out.write(&data, || run(&data))?;
                 } else {
                     output::check_resizable(&data, &layout.sizes)?;
-                    out.store(&data, &fresh(layout)?)?;
+                    let result = Strided::zeros(layout, dtype, device)?;
+                    run(&result)?;
+                    out.store(&data, &result)?;
                 }
                 Ok(out.clone())
             }

@@ -192,14 +192,7 @@ impl Tensor {
         let (data, shape) = (flat.snapshot()?, positions.layout.sizes.clone());
         check_same_device([&data, &positions])?;
         let layout = Layout::contiguous(&shape);
-        let pick = Pick {
-            follows: smallvec![None; shape.len()],
-            shape,
-            axes: smallvec![Axis { dim: 0, index: positions }],
-            wrap: true,
-            unique: false,
-            trusted: false,
-        };
+        let pick = Pick { wrap: true, ..Pick::flat(positions) };
         read(&flat, &data, pick, layout, &[index, self], "TakeBackward0")
     }
 
