@@ -13,6 +13,6 @@ OWNERS = {
 }
 
 for title, owner in OWNERS.items():
-    names = [name for name in dir(owner) if name.islower() and not name.startswith("__")]
-    public = [name for name in names if owner is torch.Tensor or not name.startswith("_")]
+    names = [name for name in dir(owner) if not name.startswith("__")]
+    public = [name for name in names if owner is torch.Tensor or (name.islower() and name[0] != "_")]
     print(textwrap.fill(f"{title} {' '.join(public)}", 110), end="\n\n")
