@@ -98,7 +98,7 @@ test("one scalar fills a view that overlaps itself, and leaves its gaps", || {
     let base = zeros(14);
     base.as_strided([3, 3], [2, 4], 1).fill_(7);
     assert_eq(base.tolist(), [0, 7, 0, 7, 0, 7, 0, 7, 0, 7, 0, 7, 0, 7]);
-    base.zero_().as_strided([4, 3], [2, 3], 1).fill_(tensor(1));
+    base.zero_().as_strided([4, 3], [2, 3], 1).fill_(1);
     assert_eq(base.tolist(), [0, 1, 0, 1, 1, 1, 1, 1, 1, 1, 1, 1, 0, 1]);
     let large = zeros(1 << 16);
     large.as_strided([1 << 13, 1 << 13], [3, 5]).fill_(1);

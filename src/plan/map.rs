@@ -116,18 +116,13 @@ impl Strided {
         map(op, self.dtype, self, &[self.into(), other.into()])
     }
 
-    /// Sets every element to a number or to a 0-dim tensor's value. Elements may share addresses.
+    /// Sets every element to a number or to a 0-dim tensor's value. For a number, elements may share addresses.
     pub fn fill(&self, value: Input) -> Result<()> {
-        if self.layout.is_contiguous() || !self.layout.may_overlap() {
+        if self.layout.is_contiguous() || !self.layout.may_overlap() || matches!(value, Input::Elements(_)) {
             return map(MapOp::Copy, self.dtype, self, &[value]);
         }
         self.check_bounds()?;
         let whole = self.with(self.layout.footprint());
-        if let Input::Elements(source) = value
-            && !(whole.numel() == 1 && source.is_in_step_with(&whole))
-        {
-            super::check_disjoint(&whole, source)?;
-        }
         if !whole.layout.has_internal_overlap()? {
             return map(MapOp::Copy, self.dtype, &whole, &[value]);
         }

@@ -61,7 +61,7 @@ impl Scene {
         let mut cells = vec![Cell::Unreached; window.clone().count()];
         let mut counts = vec![0; layout.byte_range(1).len()];
         layout.count_repeats(&mut counts);
-        for (offset, count) in (layout.offset..).zip(counts).filter(|&(_, count)| count > 0) {
+        for (offset, count) in (layout.offset..i64::MAX).zip(counts).filter(|&(_, count)| count > 0) {
             let at = offset as usize * cells_each - window.start as usize;
             cells[at..at + cells_each].fill(Cell::Continued);
             cells[at] =
