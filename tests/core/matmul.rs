@@ -80,6 +80,6 @@ fn long_inner_dimensions() {
 fn one_row_of_a_large_matrix() {
     check(2, |case| {
         let n = case.between(300, 1200);
-        check_product(case, &[], [1, 280_000 / n, n])
+        check_product(case, &[], [1, 540_000 / n, n])
     });
 }

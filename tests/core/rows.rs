@@ -1,8 +1,8 @@
 //! Running sums, softmax and layer normalisation.
 
-use tensh::Scalar;
+use tensh::{Result, Scalar};
 
-use crate::cases::{DTYPES, FLOATS, Values, all_on_any_threads, check, on_any_threads};
+use crate::cases::{Case, DTYPES, FLOATS, Values, all_on_any_threads, check, on_any_threads};
 use crate::model::{Array, Wanted, exact_sum, lanes};
 
 /// What `row` makes of each row along `dim`, in row-major order.
@@ -14,27 +14,38 @@ fn by_rows(model: &Array, dim: usize, row: impl Fn(&[usize]) -> Vec<Wanted>) -> 
     all
 }
 
+fn check_running_sums(case: &mut Case, shape: &[i64]) -> Result<()> {
+    let (dtype, values) = (case.pick(DTYPES), case.pick(&[Values::Plain, Values::Wild]));
+    let ((x, model), dim) = (case.input(shape, dtype, values), case.pick(&Vec::from_iter(0..shape.len())));
+    on_any_threads(|| x.cumsum(dim as i64, None))?.assert_meets(by_rows(&model, dim, |lane| {
+        let (mut integer, mut float, mut scale) = (0i64, 0.0, 0.0);
+        let add = |term: Scalar| {
+            (integer, float) = (integer.wrapping_add(term.to_i64()), float + term.to_f64());
+            scale += term.to_f64().abs() * if dtype.size() == 8 { 1.0 } else { 1e-6 };
+            if dtype.is_float() {
+                Wanted::About { value: float, scale }
+            } else {
+                Wanted::Exactly(integer.into())
+            }
+        };
+        model.pick(lane).into_iter().map(add).collect()
+    }));
+    Ok(())
+}
+
 #[test]
 fn running_sums() {
     check(100, |case| {
-        let (shape, dtype, values) =
-            (case.shape(), case.pick(DTYPES), case.pick(&[Values::Plain, Values::Wild]));
-        let ((x, model), dim) =
-            (case.input(&shape, dtype, values), case.pick(&Vec::from_iter(0..shape.len())));
-        on_any_threads(|| x.cumsum(dim as i64, None))?.assert_meets(by_rows(&model, dim, |lane| {
-            let (mut integer, mut float, mut scale) = (0i64, 0.0, 0.0);
-            let add = |term: Scalar| {
-                (integer, float) = (integer.wrapping_add(term.to_i64()), float + term.to_f64());
-                scale += term.to_f64().abs() * if dtype.size() == 8 { 1.0 } else { 1e-6 };
-                if dtype.is_float() {
-                    Wanted::About { value: float, scale }
-                } else {
-                    Wanted::Exactly(integer.into())
-                }
-            };
-            model.pick(lane).into_iter().map(add).collect()
-        }));
-        Ok(())
+        let shape = case.shape();
+        check_running_sums(case, &shape)
+    });
+}
+
+#[test]
+fn running_sums_that_threads_share() {
+    check(6, |case| {
+        let length = case.between(65_536, 70_000);
+        check_running_sums(case, &[length])
     });
 }
 

@@ -8,7 +8,7 @@ use crate::backend::cpu::isa::Isa;
 use crate::backend::cpu::isa::prefetch;
 use crate::backend::cpu::number::{Number, load, store};
 use crate::backend::cpu::plane::Plane;
-use crate::backend::cpu::vector::{Array, Vector};
+use crate::backend::cpu::vector::{Array, Vector, inlined};
 use crate::backend::cpu::walk::pieces;
 use crate::base::DType;
 
@@ -165,7 +165,7 @@ unsafe fn tile<V: Vector, const ROWS: usize, const WIDTH: usize, const IS_WHOLE:
         let mask = V::first(columns - last * V::LANES);
         let mut sums = [[V::splat(Number::ZERO); WIDTH]; ROWS];
         for step in 0..block.k {
-            if ROWS <= 2 {
+            if ROWS <= 2 && block.ahead > 0 {
                 (0..(WIDTH * bytes).div_ceil(64))
                     .for_each(|line| prefetch(b.row(step) + 64 * line + block.ahead));
             }
@@ -196,68 +196,60 @@ unsafe fn tile<V: Vector, const ROWS: usize, const WIDTH: usize, const IS_WHOLE:
 }
 
 unsafe fn dots<V: Vector>(block: &Block) {
-    for column in 0..block.n.div_ceil(4) {
-        let mut row = 0;
-        while row < block.m {
-            // SAFETY: the caller's promise.
-            row += unsafe {
-                match block.m - row {
-                    1 => four_dots::<V, 1>(block, row, column),
-                    2 | 4 => four_dots::<V, 2>(block, row, column),
-                    _ => four_dots::<V, 3>(block, row, column),
+    // SAFETY: the caller's promise.
+    unsafe {
+        V::compiled(
+            #[inline(always)]
+            || {
+                let block = &{ *block };
+                for column in 0..block.n.div_ceil(4) {
+                    let mut row = 0;
+                    while row < block.m {
+                        row += match block.m - row {
+                            1 => four_dots::<V, 1>(block, row, column),
+                            2 | 4 => four_dots::<V, 2>(block, row, column),
+                            _ => four_dots::<V, 3>(block, row, column),
+                        };
+                    }
                 }
-            };
-        }
+            },
+        )
     }
 }
 
 /// Computes a column in each quarter of `ROWS` rows, and says how many rows that is. Four long streams come from
 /// memory faster than many short ones.
+#[inline(always)]
 unsafe fn four_dots<V: Vector, const ROWS: usize>(block: &Block, row: usize, column: usize) -> usize {
+    let (quarter, whole, rest) = (block.n.div_ceil(4), block.k / V::LANES, block.k % V::LANES);
+    let (mut rows, mut columns) = ([0; ROWS], [0; 4]);
+    for (at, address) in rows.iter_mut().enumerate() {
+        *address = block.a.row(row + at);
+    }
+    for (at, address) in columns.iter_mut().enumerate() {
+        *address = block.b.at(0, (column + at * quarter).min(block.n - 1)).address;
+    }
     // SAFETY: the caller's promise. Past the last column, that one is read again.
     unsafe {
-        V::compiled(
-            #[inline(always)]
-            || {
-                let quarter = block.n.div_ceil(4);
-                let rows: [usize; ROWS] = std::array::from_fn(|at| block.a.row(row + at));
-                let columns: [usize; 4] =
-                    std::array::from_fn(|at| block.b.at(0, (column + at * quarter).min(block.n - 1)).address);
-                let mut sums = [[V::splat(Number::ZERO); ROWS]; 4];
-                let (whole, rest) = (block.k / V::LANES, block.k % V::LANES);
-                for step in 0..whole {
-                    if ROWS == 1 {
-                        columns
-                            .iter()
-                            .for_each(|column| prefetch(column + step * size_of::<V>() + block.ahead));
-                    }
-                    add_products(
-                        &mut sums,
-                        rows,
-                        columns,
-                        #[inline(always)]
-                        |line| V::load(line + step * size_of::<V>()),
-                    );
+        let mut sums = [[V::splat(Number::ZERO); ROWS]; 4];
+        for step in 0..whole {
+            let at = step * size_of::<V>();
+            if ROWS == 1 && block.ahead > 0 {
+                columns.iter().for_each(|column| prefetch(column + at + block.ahead));
+            }
+            add_products(&mut sums, rows, columns, inlined!(|line| V::load(line + at)));
+        }
+        if rest > 0 {
+            let (at, mask) = (whole * size_of::<V>(), V::first(rest));
+            add_products(&mut sums, rows, columns, inlined!(|line| V::load_some(line + at, mask)));
+        }
+        for (across, sums) in sums.iter().enumerate() {
+            for (down, sum) in sums.iter().enumerate() {
+                if column + across * quarter < block.n {
+                    put(block, row + down, column + across * quarter, sum.sum());
                 }
-                if rest > 0 {
-                    let mask = V::first(rest);
-                    add_products(
-                        &mut sums,
-                        rows,
-                        columns,
-                        #[inline(always)]
-                        |line| V::load_some(line + whole * size_of::<V>(), mask),
-                    );
-                }
-                for (across, sums) in sums.into_iter().enumerate() {
-                    for (down, sum) in sums.into_iter().enumerate() {
-                        if column + across * quarter < block.n {
-                            put(block, row + down, column + across * quarter, sum.sum());
-                        }
-                    }
-                }
-            },
-        );
+            }
+        }
     }
     ROWS
 }

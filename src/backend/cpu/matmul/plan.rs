@@ -11,7 +11,7 @@ use crate::base::DType;
 const SLAB_BYTES: usize = 320 << 10;
 const NEAR_BYTES: usize = 24 << 10;
 /// From this size on, `b` is expected to come from memory.
-const STREAM_BYTES: usize = 1 << 20;
+const STREAM_BYTES: usize = 2 << 20;
 /// The least work, in vector multiplications, that is cut up for more threads.
 const SHARED_WORK: usize = 8 << 10;
 

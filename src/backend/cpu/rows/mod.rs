@@ -79,6 +79,9 @@ pub unsafe fn run(rows: &Rows) -> Result<()> {
         .filter(|&dim| is_short || tiles.axes[dim].strides[0] < rows.steps[0] as isize);
     let (work, dim, is_across) = match (across, abreast) {
         (Some(across), Some(dim)) => (across, dim, true),
+        _ if op == RowOp::CumSum && length >= cumsum::LONG && tiles.count() == 1 => {
+            (cumsum::shared(compute), 0, false)
+        }
         _ => (along, 0, false),
     };
     let mut axis = tiles.axes[dim];

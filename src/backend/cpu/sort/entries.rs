@@ -7,15 +7,17 @@ use std::ops::Range;
 
 use super::key::{Entry, Key};
 use super::network;
+use super::spread::{Scale, Spread};
 use crate::backend::cpu::isa::vectorized;
 use crate::backend::cpu::number::{load, slice, store};
 use crate::backend::cpu::pool::{Stop, split};
 use crate::backend::cpu::scratch::{Buffer, Scratch};
+use crate::backend::cpu::vector::inlined;
 use crate::backend::cpu::walk::pieces;
 use crate::base::{Result, interrupt};
 
 /// The most entries that are sorted without buckets.
-pub const FEW: usize = 1024;
+pub const FEW: usize = 4096;
 /// The most entries that a [`Source`] is asked for at a time.
 pub const CHUNK: usize = 512;
 pub type Chunk = Buffer<{ 16 * CHUNK }>;
@@ -45,19 +47,29 @@ pub unsafe fn scan<K: Key>(
     Ok(())
 }
 
+/// Shows `visit` each entry in `range`, with its number on a scale.
 #[inline(always)]
-fn bounds<K: Key>(entries: &[Entry<K>]) -> [K; 2] {
-    let (mut least, mut greatest) = (entries[0].key(), entries[0].key());
-    for entry in entries {
-        (least, greatest) = (least.min(entry.key()), greatest.max(entry.key()));
-    }
-    [least, greatest]
-}
-
-/// How many low bits must go from each key's distance to the least, so that `bits` are left.
-#[inline(always)]
-fn excess<K: Key>([least, greatest]: [K; 2], bits: u32) -> u32 {
-    (64 - (greatest - least).into().leading_zeros()).saturating_sub(bits)
+unsafe fn scan_numbered<K: Key>(
+    source: Source,
+    range: Range<usize>,
+    scale: Scale<K>,
+    visit: impl Fn(Entry<K>, usize),
+) -> Result<()> {
+    let mut numbers = [0; CHUNK];
+    let each_chunk = |entries: &[Entry<K>]| {
+        let places = &mut numbers;
+        vectorized(
+            #[inline(always)]
+            move || {
+                for (number, entry) in places.iter_mut().zip(entries) {
+                    *number = scale.number(entry.key());
+                }
+            },
+        );
+        entries.iter().zip(&numbers).for_each(|(&entry, &number)| visit(entry, number as usize));
+    };
+    // SAFETY: the caller's promise.
+    unsafe { scan(source, range, each_chunk) }
 }
 
 /// Writes `len` entries to `to` in order, and leaves any entries at `from`.
@@ -69,7 +81,7 @@ fn excess<K: Key>([least, greatest]: [K; 2], bits: u32) -> u32 {
 pub unsafe fn sort<K: Key>(from: usize, to: usize, len: usize) -> Result<()> {
     // SAFETY: the caller's promise.
     unsafe {
-        if len > FEW * 4 / size_of::<K>() {
+        if len > FEW {
             return sort_many::<K>(from, to, len);
         } else if len > 6 {
             return sort_few::<K>(from, to, len);
@@ -120,19 +132,25 @@ unsafe fn sort_few<K: Key>(from: usize, to: usize, len: usize) -> Result<()> {
             #[inline(always)]
             move || {
                 let entries = slice::<Entry<K>>(from, len);
-                let bounds = bounds(entries);
-                let dropped = excess(bounds, 32 - index_bits);
+                let write_words = inlined!(|spread: Spread<K>| {
+                    let scale = spread.scale(32 - index_bits);
+                    for (index, entry) in entries.iter().enumerate() {
+                        store(words, index, scale.number(entry.key()) << index_bits | index as u32);
+                    }
+                    scale.dropped > 0
+                });
                 store(words + 4 * len, 0, [u32::MAX; network::PADDING]);
-                for (index, entry) in entries.iter().enumerate() {
-                    let leading = ((entry.key() - bounds[0]) >> dropped).into() as u32;
-                    store(words, index, leading << index_bits | index as u32);
-                }
+                let is_rough = if size_of::<K>() == 4 && len <= 512 {
+                    write_words(Spread::of(entries).without_gaps())
+                } else {
+                    write_words(Spread::of(entries))
+                };
                 network::sort(words, len);
                 for rank in 0..len {
                     let index = load::<u32>(words, rank) & ((1 << index_bits) - 1);
                     store::<Entry<K>>(to, rank, load(from, index as usize));
                 }
-                dropped > 0
+                is_rough
             },
         );
         let mut checked = if is_rough { 1 } else { len };
@@ -173,7 +191,7 @@ pub unsafe fn deal<K: Key>(source: Source, to: usize, len: usize, parts: usize) 
             parts.try_for_each(|part| work(part, range(part)))
         })
     };
-    let most_bits = (len.ilog2() - 2).min(15);
+    let most_bits = (len.ilog2() - 3).min(15);
     // Each part has a row of counts, which later holds its next rank in each bucket. Their sum and the table follow.
     let row_bytes = size_of::<K>() << most_bits;
     let scratch = Scratch::new(parts + 2, row_bytes)?;
@@ -182,30 +200,25 @@ pub unsafe fn deal<K: Key>(source: Source, to: usize, len: usize, parts: usize) 
     // SAFETY: the caller's promise. Each part has its own row, and its own ranks within each bucket.
     unsafe {
         each_part(&|part, range| {
-            let mut found = [!K::of(0), K::of(0)];
+            let mut spread = Spread::<K>::of(&[]);
             scan(source, range, |entries| {
-                let [least, greatest] = vectorized(
+                spread = spread.with(vectorized(
                     #[inline(always)]
-                    || bounds::<K>(entries),
-                );
-                found = [found[0].min(least), found[1].max(greatest)];
+                    || Spread::of(entries),
+                ))
             })?;
-            store(row(part), 0, found);
+            store(row(part), 0, spread);
             Ok(())
         })?;
-        let all = (0..parts).map(|part| load::<[K; 2]>(row(part), 0));
-        let bounds = all.fold([!K::of(0), K::of(0)], |all, part| [all[0].min(part[0]), all[1].max(part[1])]);
-        let (least, dropped) = (bounds[0], excess(bounds, most_bits));
-        let bin = move |key: K| ((key - least) >> dropped).into() as usize;
-        let bins = bin(bounds[1]) + 1;
+        let scale =
+            (0..parts).fold(Spread::<K>::of(&[]), |all, part| all.with(load(row(part), 0))).scale(most_bits);
+        let bins = scale.last as usize + 1;
 
         each_part(&|part, range| {
-            let (counts, bin) = (row(part), bin);
+            let counts = row(part);
             (counts as *mut K).write_bytes(0, bins);
-            scan::<K>(source, range, move |entries| {
-                for entry in entries {
-                    store(counts, bin(entry.key()), load::<K>(counts, bin(entry.key())) + K::of(1));
-                }
+            scan_numbered(source, range, scale, move |_, bin| {
+                store(counts, bin, load::<K>(counts, bin) + K::of(1))
             })
         })?;
 
@@ -215,18 +228,16 @@ pub unsafe fn deal<K: Key>(source: Source, to: usize, len: usize, parts: usize) 
             [row(parts), table],
             bins,
             len,
-            dropped == 0,
+            scale.dropped == 0,
         );
 
         each_part(&|part, range| {
-            let (ranks, bin) = (row(part), bin);
-            scan::<K>(source, range, move |entries| {
-                for &entry in entries {
-                    let bucket = usize::from(load::<u16>(table, bin(entry.key())));
-                    let rank = load::<K>(ranks, bucket);
-                    store(ranks, bucket, rank + K::of(1));
-                    store(to, rank.into() as usize, entry);
-                }
+            let ranks = row(part);
+            scan_numbered(source, range, scale, move |entry, bin| {
+                let bucket = usize::from(load::<u16>(table, bin));
+                let rank = load::<K>(ranks, bucket);
+                store(ranks, bucket, rank + K::of(1));
+                store(to, rank.into() as usize, entry);
             })
         })?;
         Ok(buckets)
@@ -243,7 +254,7 @@ unsafe fn merge_bins<K: Key>(
     is_exact: bool,
 ) -> Vec<Bucket> {
     // Writing to too many buckets at once would thrash the caches.
-    let wanted = if is_exact && bins <= 512 { 1 } else { (len / 1024).max(256) };
+    let wanted = if is_exact && bins <= 512 { 1 } else { (len / 1024).max(512) };
     let mut buckets = Vec::new();
     let (mut first, mut rank) = (0, 0);
     // SAFETY: the caller's promise. A bucket's number is never past its first bin, whose counts have been read.

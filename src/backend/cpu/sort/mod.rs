@@ -7,6 +7,7 @@ mod entries;
 mod key;
 mod network;
 mod short;
+mod spread;
 
 use self::entries::{Bucket, CHUNK, Chunk, FEW, deal, scan, sort};
 use self::key::{Coding, Entry, Key};
@@ -117,20 +118,31 @@ impl<K: Key> Row<K> {
     /// As many threads as `parts` may share the work.
     #[inline]
     unsafe fn sort(&self, parts: usize) -> Result<()> {
-        // SAFETY: the row is valid, and the buffers have room for it.
+        // SAFETY: the row is valid, and its entries fit the room that is named.
         unsafe {
             if self.length > 128 && self.keep <= self.length / 16 {
                 self.select()
-            } else if self.length > FEW * 4 / size_of::<K>() {
+            } else if self.length > FEW {
                 self.sort_by_buckets(parts)
+            } else if self.length <= 256 {
+                self.sort_whole::<{ 16 * 256 }>()
             } else {
-                let (mut from, mut to) = (Buffer::<{ 8 * FEW }>::new(), Buffer::<{ 8 * FEW }>::new());
-                self.coding.encode(from.address(), self.operands[2], 0, self.length);
-                sort::<K>(from.address(), to.address(), self.length)?;
-                self.write(0, to.address(), self.keep);
-                Ok(())
+                self.sort_whole::<{ 16 * FEW }>()
             }
         }
+    }
+
+    /// The row's entries fit in `BYTES`. Room on the stack costs a write to each of its pages.
+    #[inline(never)]
+    unsafe fn sort_whole<const BYTES: usize>(&self) -> Result<()> {
+        let (mut from, mut to) = (Buffer::<BYTES>::new(), Buffer::<BYTES>::new());
+        // SAFETY: the caller's promise.
+        unsafe {
+            self.coding.encode(from.address(), self.operands[2], 0, self.length);
+            sort::<K>(from.address(), to.address(), self.length)?;
+            self.write(0, to.address(), self.keep);
+        }
+        Ok(())
     }
 
     /// See [`entries::Source`].

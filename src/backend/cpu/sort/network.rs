@@ -1,4 +1,4 @@
-//! A bitonic sorting network for about a thousand words, which has no branches to mispredict.
+//! A bitonic sorting network for a few thousand words, which has no branches to mispredict.
 
 #[cfg(target_arch = "x86_64")]
 use crate::backend::cpu::isa::{Isa, has_avx2};
