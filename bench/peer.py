@@ -15,7 +15,7 @@ SAMPLES = 251
 class Peer:
     def __init__(self, library: str) -> None:
         self.library = library
-        self.torch_names = vars(torch.nn.functional) | vars(torch)
+        self.torch_names = vars(torch.nn.functional) | vars(torch) | {"range": range}
         self.names = self.torch_names if library == "torch" else dict(vars(numpy))
         self.names["generator"] = numpy.random.default_rng(0)
         self.timer = timeit.Timer()

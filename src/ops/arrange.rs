@@ -34,8 +34,9 @@ impl Triangle {
         sides.rotate_left(usize::from(!self.lower));
         let windows = Strided::zeros_of(diagonals.sizes(), DType::Bool, source.device())?;
         map(MapOp::Le, DType::I64, &windows, &sides)?;
-        let kept =
-            windows.with(Layout::from_axes([(rows, 1), (columns, 1)], 0)).flipped(DimSet::of(&[0], 2)?)?;
+        let kept = windows
+            .with(Layout::from_axes([(rows, 1), (columns, 1)], 0))
+            .flipped_into(Layout::contiguous(&[rows, columns]), DimSet::of(&[0], 2)?)?;
         map(MapOp::Where, source.dtype, out, &[(&kept).into(), source.into(), Input::Value(Scalar::Int(0))])
     }
 

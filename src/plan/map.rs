@@ -157,7 +157,13 @@ impl Strided {
 
     /// A copy in which `dims` run backwards.
     pub fn flipped(&self, dims: DimSet) -> Result<Strided> {
-        let out = Strided::zeros(self.layout.preserved(), self.dtype, self.device())?;
+        self.flipped_into(self.layout.preserved(), dims)
+    }
+
+    /// The same, in a dense `layout` of this shape.
+    pub fn flipped_into(&self, layout: Layout, dims: DimSet) -> Result<Strided> {
+        assert!(layout.sizes == self.layout.sizes && layout.is_dense());
+        let out = Strided::zeros(layout, self.dtype, self.device())?;
         if self.numel() > 0 {
             self.check_bounds()?;
             let mut backwards = Layout { offset: 0, ..self.layout.clone() };

@@ -1,25 +1,31 @@
 //! Long runs of bytes: copied and zeroed on all threads, and written around the cache when they outgrow it.
 
-use super::plane::{Plane, transfer};
+use std::cell::{Cell, UnsafeCell};
+
+use super::isa::Isa;
+use super::plane::{Plane, copy_bytes, transfer};
 use super::pool::split_all;
 use super::walk::pieces;
 
 /// Outputs of this many bytes would push themselves out of the last cache before anyone read them.
 const STREAM_BYTES: usize = 16 << 20;
 const PAGE: usize = 4096;
+const LINE: usize = 64;
 
 /// Writes that bypass the cache, which spares reading the lines that they replace. Dropping it publishes them.
-pub struct Stream(());
+pub struct Stream {
+    /// The start of a cache line, kept back in case the next write completes it.
+    unfinished: UnsafeCell<[u8; LINE]>,
+    /// Where those bytes end in the destination. At the edge of a line, there are none.
+    end: Cell<usize>,
+}
 
 impl Stream {
     /// One for an output of `bytes`, if that pays on this processor.
     #[inline]
     pub fn for_output(bytes: usize) -> Option<Stream> {
-        #[cfg(target_arch = "x86_64")]
-        let is_able = super::isa::has_avx2();
-        #[cfg(not(target_arch = "x86_64"))]
-        let is_able = false;
-        (bytes >= STREAM_BYTES && is_able).then(|| Stream(()))
+        (bytes >= STREAM_BYTES && Isa::best() != Isa::Portable)
+            .then(|| Stream { unfinished: UnsafeCell::new([0; LINE]), end: Cell::new(0) })
     }
 
     /// Copies `len` bytes.
@@ -27,14 +33,33 @@ impl Stream {
     /// # Safety
     ///
     /// Both runs are valid and distinct, and the destination is left alone until the stream is dropped.
-    #[inline]
     pub unsafe fn write(&self, to: usize, from: usize, len: usize) {
-        // SAFETY: the caller's promise, and the processor was asked when the stream was made.
+        let (unfinished, head) = (self.unfinished.get() as usize, to.wrapping_neg() % LINE);
+        // SAFETY: the caller's promise. Each part lies within both runs, or within the unfinished line.
         unsafe {
-            #[cfg(target_arch = "x86_64")]
-            super::x86::stream(to, from, len);
-            #[cfg(not(target_arch = "x86_64"))]
-            (to as *mut u8).copy_from_nonoverlapping(from as _, len);
+            if to != self.end.get() || len < head {
+                self.flush();
+                copy_bytes(to, from, head.min(len));
+            } else if head > 0 {
+                copy_bytes(unfinished + to % LINE, from, head);
+                write_lines(to - to % LINE, unfinished, LINE);
+            }
+            if let Some(rest) = len.checked_sub(head) {
+                let tail = rest % LINE;
+                write_lines(to + head, from + head, rest - tail);
+                if tail > 0 {
+                    copy_bytes(unfinished, from + len - tail, tail);
+                }
+                self.end.set(to + len);
+            }
+        }
+    }
+
+    fn flush(&self) {
+        let end = self.end.take();
+        if !end.is_multiple_of(LINE) {
+            // SAFETY: `write` was promised these bytes of the destination.
+            unsafe { copy_bytes(end - end % LINE, self.unfinished.get() as usize, end % LINE) }
         }
     }
 
@@ -42,7 +67,7 @@ impl Stream {
     #[inline]
     pub fn if_suited_to(&self, to: Plane, rows: usize, columns: usize) -> Option<&Stream> {
         let len = columns * to.dtype.size();
-        let is_aligned = (to.address | to.down as usize | len).is_multiple_of(64);
+        let is_aligned = (to.address | to.down as usize | len).is_multiple_of(LINE);
         (to.has_dense_rows() && (is_aligned || len >= 1024 || to.is_packed(rows, columns))).then_some(self)
     }
 
@@ -81,8 +106,21 @@ impl Stream {
 
 impl Drop for Stream {
     fn drop(&mut self) {
+        self.flush();
         #[cfg(target_arch = "x86_64")]
         super::x86::fence();
+    }
+}
+
+/// Copies whole cache lines around the cache.
+#[inline]
+unsafe fn write_lines(to: usize, from: usize, len: usize) {
+    // SAFETY: the caller's promise, and the processor was asked when the stream was made.
+    unsafe {
+        #[cfg(target_arch = "x86_64")]
+        super::x86::stream(to, from, len);
+        #[cfg(not(target_arch = "x86_64"))]
+        copy_bytes(to, from, len);
     }
 }
 
@@ -125,4 +163,26 @@ pub unsafe fn copy(to: usize, from: usize, len: usize) {
             None => ((to + start) as *mut u8).copy_from_nonoverlapping((from + start) as _, part),
         }
     });
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_stream_writes_exactly_its_runs() {
+        let source: Vec<u8> = (0..4000).map(|at| (at % 251 + 1) as u8).collect();
+        for (len, gap) in (1..200).flat_map(|len| [(len, 0), (len, 1), (len, 70)]) {
+            let (mut found, mut wanted) = (vec![0u8; source.len()], vec![0u8; source.len()]);
+            let Some(stream) = Stream::for_output(STREAM_BYTES) else { return };
+            let to = found.as_mut_ptr() as usize;
+            for at in (0..12).map(|run| 3 + run * (len + gap)) {
+                wanted[at..at + len].copy_from_slice(&source[at..at + len]);
+                // SAFETY: the run lies within both vectors.
+                unsafe { stream.write(to + at, source.as_ptr() as usize + at, len) };
+            }
+            drop(stream);
+            assert_eq!(found, wanted, "runs of {len}, {gap} apart");
+        }
+    }
 }

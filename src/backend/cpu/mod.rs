@@ -32,8 +32,8 @@ mod x86;
 
 pub(crate) use bulk::{copy, zero};
 pub(crate) use isa::vectorized;
+pub use pool::set_num_threads;
 pub(crate) use pool::{Stop, split};
-pub use pool::{num_threads, set_num_threads};
 
 use super::kernel::{Kernel, Outcome, RowOp};
 use crate::base::Result;

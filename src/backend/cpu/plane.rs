@@ -281,52 +281,73 @@ unsafe fn copy_rows(to: Plane, from: Plane, rows: usize, len: usize) {
     }
     vectorized(
         #[inline(always)]
-        move || {
-            for row in 0..rows {
-                // SAFETY: the caller's promise.
-                unsafe { copy_bytes(to.row(row), from.row(row), len) }
-            }
+        // SAFETY: the caller's promise.
+        move || unsafe {
+            copy_runs(
+                rows,
+                len,
+                #[inline(always)]
+                |row| (to.row(row), from.row(row)),
+            )
         },
     )
 }
 
-/// Copies `len` bytes. Up to a few pages, plain moves start sooner than the string instruction in `memcpy`.
+/// Copies `len` bytes.
 ///
 /// # Safety
 ///
 /// Both runs are valid and distinct.
 #[inline(always)]
 pub unsafe fn copy_bytes(to: usize, from: usize, len: usize) {
-    /// Copies `HALF` to `2 * HALF` bytes as two moves that may overlap.
+    // SAFETY: the caller's promise.
+    unsafe { copy_runs(1, len, |_| (to, from)) }
+}
+
+/// Copies `count` runs of `len` bytes, each to and from the addresses that `places` gives for its number.
+///
+/// # Safety
+///
+/// The runs of each pair are valid and distinct.
+#[inline(always)]
+pub unsafe fn copy_runs(count: usize, len: usize, places: impl Fn(usize) -> (usize, usize)) {
+    /// Copies runs of `STEP` bytes or more. Unless `LONG`, they have at most twice as many.
     #[inline(always)]
-    unsafe fn both_ends<const HALF: usize>(to: usize, from: usize, len: usize) {
-        // SAFETY: both moves lie within the runs.
-        unsafe {
-            store::<[u8; HALF]>(to, 0, load(from, 0));
-            store::<[u8; HALF]>(to + len - HALF, 0, load(from + len - HALF, 0));
+    unsafe fn by<const STEP: usize, const LONG: bool>(
+        count: usize,
+        len: usize,
+        places: &impl Fn(usize) -> (usize, usize),
+    ) {
+        for run in 0..count {
+            let (to, from) = places(run);
+            // SAFETY: every move lies within the runs.
+            unsafe {
+                store::<[u8; STEP]>(to, 0, load(from, 0));
+                // Between the two ends, the stores are aligned.
+                let mut at = STEP - to % STEP;
+                while LONG && at + STEP < len {
+                    store::<[u8; STEP]>(to + at, 0, load(from + at, 0));
+                    at += STEP;
+                }
+                store::<[u8; STEP]>(to + len - STEP, 0, load(from + len - STEP, 0));
+            }
         }
     }
     // SAFETY: the caller's promise, and each arm's length is in the range that it asks for.
     unsafe {
         match len {
-            0 | 8193.. => (to as *mut u8).copy_from_nonoverlapping(from as _, len),
-            129.. => {
-                // Between the two ends, the stores are aligned.
-                let mut at = 64 - to % 64;
-                store::<[u8; 64]>(to, 0, load(from, 0));
-                while at + 64 < len {
-                    store::<[u8; 64]>(to + at, 0, load(from + at, 0));
-                    at += 64;
-                }
-                store::<[u8; 64]>(to + len - 64, 0, load(from + len - 64, 0));
-            }
-            64.. => both_ends::<64>(to, from, len),
-            32.. => both_ends::<32>(to, from, len),
-            16.. => both_ends::<16>(to, from, len),
-            8.. => both_ends::<8>(to, from, len),
-            4.. => both_ends::<4>(to, from, len),
-            2.. => both_ends::<2>(to, from, len),
-            1 => both_ends::<1>(to, from, len),
+            0 => {}
+            // Up to here, plain moves start sooner than the string instruction in `memcpy`.
+            8193.. => (0..count)
+                .map(places)
+                .for_each(|(to, from)| (to as *mut u8).copy_from_nonoverlapping(from as _, len)),
+            64.. => by::<64, true>(count, len, &places),
+            32.. => by::<32, false>(count, len, &places),
+            16.. => by::<16, false>(count, len, &places),
+            8.. => by::<8, false>(count, len, &places),
+            4.. => by::<4, false>(count, len, &places),
+            2.. => by::<2, false>(count, len, &places),
+            1 => by::<1, false>(count, len, &places),
         }
     }
 }

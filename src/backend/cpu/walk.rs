@@ -68,16 +68,6 @@ impl<const N: usize> Nest<N> {
         self.axes.iter().map(|axis| axis.size).product()
     }
 
-    /// Takes one loop out of the nest.
-    #[inline]
-    pub fn take(&mut self, position: usize) -> Axis<N> {
-        if self.axes.len() == 1 {
-            std::mem::replace(&mut self.axes[0], Axis::ONCE)
-        } else {
-            self.axes.remove(position)
-        }
-    }
-
     /// The steps in `range`, as runs along the innermost loop: where each starts, and its length.
     #[inline]
     pub fn runs(&self, range: Range<usize>) -> Runs<'_, N> {

@@ -47,23 +47,13 @@ pub unsafe fn narrow_f16(isa: Isa, to: *mut f16, from: *const f32, len: usize) -
     len - len % lanes
 }
 
-/// Copies `len` bytes without reading the destination into the cache. [`fence`] must follow.
+/// Copies whole cache lines without reading the destination into the cache. [`fence`] must follow.
 #[target_feature(enable = "avx2")]
 pub unsafe fn stream(to: usize, from: usize, len: usize) {
-    let head = (to.wrapping_neg() % 64).min(len);
-    let end = len - (len - head) % 64;
-    // SAFETY: all three parts lie within the runs, and the middle one is aligned.
-    unsafe {
-        if head > 0 {
-            (to as *mut u8).copy_from_nonoverlapping(from as _, head);
-        }
-        for line in 0..(end - head) / 64 {
-            let at = head + 64 * line;
-            _mm256_stream_si256((to + at) as _, _mm256_loadu_si256((from + at) as _));
-            _mm256_stream_si256((to + at + 32) as _, _mm256_loadu_si256((from + at + 32) as _));
-        }
-        if end < len {
-            ((to + end) as *mut u8).copy_from_nonoverlapping((from + end) as _, len - end);
+    for line in 0..len / 64 {
+        for at in [64 * line, 64 * line + 32] {
+            // SAFETY: the caller's promise.
+            unsafe { _mm256_stream_si256((to + at) as _, _mm256_loadu_si256((from + at) as _)) }
         }
     }
 }

@@ -5,7 +5,7 @@ use super::{LOOKAHEAD, area_of, element_cost, for_tiles, moves_rows};
 use crate::backend::cpu::bulk::Stream;
 use crate::backend::cpu::isa::{prefetch, vectorized};
 use crate::backend::cpu::number::{load, store};
-use crate::backend::cpu::plane::copy_bytes;
+use crate::backend::cpu::plane::copy_runs;
 use crate::backend::cpu::pool::Stop;
 use crate::backend::cpu::tiles::Tile;
 use crate::backend::kernel::{Indexed, Loop, Outcome};
@@ -17,7 +17,7 @@ use crate::base::Result;
 pub unsafe fn gather(nest: &Loop, indexed: Option<Indexed>) -> Result<Outcome> {
     let (size, by_rows) = (nest.operands[0].dtype.size(), moves_rows(nest));
     let is_done = for_tiles(nest, area_of(nest), element_cost(nest), Stop::OnInterrupt, |tiles| {
-        let has_long_rows = by_rows && nest.sizes[0] as usize * size >= 1024;
+        let has_long_rows = by_rows && nest.sizes[0] as usize * size >= 256;
         let stream = has_long_rows.then(|| Stream::for_output(nest.count() * size)).flatten();
         // SAFETY: the caller's promise, and tiles are distinct.
         unsafe {
@@ -45,13 +45,17 @@ unsafe fn rows(&tile: &Tile<3>, size: usize, stream: Option<&Stream>) {
             let [out, table, offsets] = tile.down.advance(tile.starts, row);
             (out, table.wrapping_add(load(offsets, 0)))
         };
-        for row in 0..tile.down.size {
+        let fetching = |row: usize| {
             prefetch(places((row + LOOKAHEAD).min(tile.down.size - 1)).1);
-            let (to, from) = places(row);
-            match stream {
-                Some(stream) => stream.write(to, from, len),
-                None => copy_bytes(to, from, len),
+            places(row)
+        };
+        match stream {
+            Some(stream) => {
+                (0..tile.down.size).map(fetching).for_each(|(to, from)| stream.write(to, from, len))
             }
+            // The processor runs far enough ahead of short rows by itself.
+            None if len < 64 => copy_runs(tile.down.size, len, places),
+            None => copy_runs(tile.down.size, len, fetching),
         }
     }
 }

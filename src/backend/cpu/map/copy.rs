@@ -1,14 +1,14 @@
 //! The maps that compute nothing: copies, casts, fills and ramps.
 
-use super::{OPERANDS, TILE_BYTES, TINY, stop_for, stream_for};
+use super::{OPERANDS, TILE_BYTES, TINY, stop_for, stream_for, tiles_for};
 use crate::backend::cpu::bulk::Stream;
 use crate::backend::cpu::isa::vectorized;
 use crate::backend::cpu::number::store;
 use crate::backend::cpu::plane::{Plane, transfer};
 use crate::backend::cpu::pool::{Stop, split};
 use crate::backend::cpu::scratch::Buffer;
-use crate::backend::cpu::tiles::{Tile, for_locality};
-use crate::backend::cpu::walk::{Nest, pieces};
+use crate::backend::cpu::tiles::Tile;
+use crate::backend::cpu::walk::pieces;
 use crate::backend::kernel::{Argument, Map, Ramp};
 use crate::base::{DType, Result, Scalar};
 
@@ -40,7 +40,7 @@ pub unsafe fn run(map: &Map) -> Result<()> {
         unsafe { transfer(to, from, tile.down.size, tile.across.size) };
         return Ok(());
     }
-    let tiles = for_locality(Nest::of(map.nest), TILE_BYTES / target.size().max(source.size()));
+    let tiles = tiles_for(map, target.size().max(source.size()), false);
     split(tiles.count(), tiles.area() * (target.size() + source.size()), stop_for(map), &|range| {
         let (mut stage, stream) = (Buffer::<TILE_BYTES>::new(), stream_for(map));
         for tile in tiles.range(range) {

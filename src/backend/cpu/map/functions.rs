@@ -161,8 +161,6 @@ fn of_bools(op: MapOp) -> Run {
 #[inline(always)]
 fn of_any<T: Lane<Wide = W>, W: Number>(op: MapOp) -> Option<Run> {
     Some(match op {
-        Neg => each!(|a: T| -> T { a.negated() }),
-        Abs => each!(|a: T| -> T { a.magnitude() }),
         Relu => each!(|a: T| -> T { if a < W::ZERO { W::ZERO } else { a } }),
         Add => each!(|a: T, b: T| -> T { a.plus(b) }),
         Sub => each!(|a: T, b: T| -> T { a.minus(b) }),
@@ -182,6 +180,8 @@ fn of_any<T: Lane<Wide = W>, W: Number>(op: MapOp) -> Option<Run> {
 #[inline(always)]
 fn of_numbers<T: Number + Lane<Wide = T>>(op: MapOp) -> Run {
     match op {
+        Neg => each!(|a: T| -> T { a.negated() }),
+        Abs => each!(|a: T| -> T { a.magnitude() }),
         Sign => each!(|a: T| -> T { sign(a) }),
         Addcmul => each!(|a: T, b: T, c: T, d: T| -> T { a.plus(d.times(b).times(c)) }),
         _ => of_any::<T, T>(op).unwrap_or_else(|| unreachable!("{op:?} of {}", T::DTYPE)),
@@ -195,6 +195,8 @@ fn of_halves<T: Lane<Wide = f32>>(map: &Map) -> Option<(Run, DType)> {
         Argument::Operand(_) => false,
     };
     Some(match (map.op, map.arguments.iter().position(is_wide)) {
+        (Neg, None) => (each!(|a: i16| -> i16 { a ^ i16::MIN }), map.compute),
+        (Abs, None) => (each!(|a: i16| -> i16 { a & i16::MAX }), map.compute),
         (Mul, Some(1)) => (each!(|a: T, b: f32| -> T { a * b }), DType::F32),
         (Div, Some(1)) => (each!(|a: T, b: f32| -> T { a / b }), DType::F32),
         (Div, None) => (each!(|a: T, b: T| -> T { a / b }), map.compute),

@@ -17,13 +17,14 @@ pub const ARGUMENTS: usize = 4;
 /// The most elements in a group. Rows that are shorter may go an element at a time.
 pub const GROUP: usize = 64;
 
-/// Rows whose elements are neighbours, or else the same all along each row.
+/// Where the elements of one operand lie.
 #[derive(Clone, Copy, Default)]
 pub struct Strip {
     pub address: usize,
     /// Bytes to the next row.
     pub down: isize,
-    pub is_constant: bool,
+    /// Bytes to the next column: 0 or an element's size, unless the block goes singly.
+    pub across: isize,
 }
 
 /// A rectangle of work in the form that the loop takes.
@@ -33,6 +34,8 @@ pub struct Block {
     pub arguments: [Strip; ARGUMENTS],
     pub rows: usize,
     pub columns: usize,
+    /// Whether to go an element at a time, which allows any strides.
+    pub goes_singly: bool,
 }
 
 /// How elements are stored, as opposed to how they are computed with. `()` stands for an absent argument.
@@ -135,6 +138,7 @@ impl<T: Copy> Group<T> {
 #[derive(Clone, Copy)]
 struct Row<T> {
     start: *const T,
+    across: isize,
     /// Turns a column into an index: all ones, or 0 for a constant.
     mask: usize,
 }
@@ -146,13 +150,17 @@ impl<T: Lane> Row<T> {
             0 => std::ptr::dangling(),
             _ => offset(strip.address, row, strip.down) as *const T,
         };
-        Row { start, mask: usize::from(strip.is_constant).wrapping_sub(1) }
+        Row {
+            start,
+            across: if size_of::<T>() == 0 { 0 } else { strip.across },
+            mask: usize::from(strip.across == 0).wrapping_sub(1),
+        }
     }
 
     #[inline(always)]
     unsafe fn one(self, column: usize) -> T::Wide {
         // SAFETY: the caller's promise.
-        unsafe { (*self.start.add(column & self.mask)).widen() }
+        unsafe { (*self.start.byte_offset(column as isize * self.across)).widen() }
     }
 
     /// Repeats a constant in `room`, so that it can be read `lanes` at a time.
@@ -200,18 +208,18 @@ pub unsafe fn apply<O: Lane, A: Lane, B: Lane, C: Lane, D: Lane>(
         // SAFETY: the caller's promise. Every group lies within its row.
         move |isa| unsafe {
             let lanes = const { lanes_for(size_of::<A::Wide>(), size_of::<B::Wide>()) };
-            let columns = block.columns;
+            let (columns, across) = (block.columns, block.out.across);
             for row in 0..block.rows {
                 let out = offset(block.out.address, row, block.out.down);
                 let [a, b, c, d] = block.arguments;
                 let (mut a, mut b) = (Row::<A>::of(a, row), Row::<B>::of(b, row));
                 let (mut c, mut d) = (Row::<C>::of(c, row), Row::<D>::of(d, row));
-                if columns < lanes {
+                if columns < lanes || block.goes_singly {
                     for column in 0..columns {
                         let (a, b) = (a.one(column), b.one(column));
                         let mut result = function(a, b, c.one(column), d.one(column));
                         mend(&mut result, 1, &a, &b);
-                        store(out, column, O::narrow(result));
+                        store(offset(out, column, across), 0, O::narrow(result));
                     }
                     continue;
                 }

@@ -12,9 +12,9 @@ use super::bulk::Stream;
 use super::plane::{Plane, transfer_via};
 use super::pool::{Stop, split};
 use super::scratch::Buffer;
-use super::tiles::{Tile, for_locality};
+use super::tiles::{Tile, Tiles, for_locality};
 use super::walk::Nest;
-use crate::backend::kernel::{Argument, Map, MapOp};
+use crate::backend::kernel::{Argument, Map, MapOp, Operand};
 use crate::base::{DType, Result};
 
 const OPERANDS: usize = ARGUMENTS + 1;
@@ -56,6 +56,23 @@ fn stream_for(map: &Map) -> Option<Stream> {
     is_only_written.then(|| Stream::for_output(map.nest.count() * out.dtype.size()))?
 }
 
+/// Cuts up a map whose widest element has `size` bytes. `needs_stages` says if an operand has to be converted.
+fn tiles_for(map: &Map, size: usize, needs_stages: bool) -> Tiles<OPERANDS> {
+    let nest = map.nest;
+    let has_plain_rows = |operand: &Operand| [0, operand.dtype.size() as i64].contains(&operand.strides[0]);
+    let bytes = if !nest.operands.iter().all(has_plain_rows) {
+        TILE_BYTES
+    } else if stream_for(map).is_some() {
+        // In short turns, reading and streaming overlap.
+        TILE_BYTES / 4
+    } else if needs_stages || nest.sizes[0] < GROUP as i64 {
+        TILE_BYTES
+    } else {
+        (nest.count() * size / 16).next_multiple_of(TILE_BYTES).clamp(TILE_BYTES, 16 * TILE_BYTES)
+    };
+    for_locality(Nest::of(nest), bytes / size)
+}
+
 struct Work<'a> {
     map: &'a Map<'a>,
     function: Function,
@@ -74,7 +91,7 @@ struct Stages {
 impl Work<'_> {
     #[inline(always)]
     fn value(&self, position: usize) -> Strip {
-        Strip { address: &raw const self.values[position] as usize, down: 0, is_constant: true }
+        Strip { address: &raw const self.values[position] as usize, down: 0, across: 0 }
     }
 
     /// The dtype that an operand passes through between its own and the one that the loop has for it.
@@ -97,7 +114,7 @@ impl Work<'_> {
             let operand = &operands[operand];
             let stride = operand.strides[0];
             (self.fits(operand.dtype, in_loop) && (stride == 0 || stride == in_loop.size() as i64))
-                .then_some(Strip { address: operand.address, down: 0, is_constant: stride == 0 })
+                .then_some(Strip { address: operand.address, down: 0, across: stride as isize })
         };
         let Some(out) = strip(0, self.function.writes).filter(|_| columns as usize <= TINY) else {
             return false;
@@ -128,7 +145,11 @@ impl Work<'_> {
             return Ok(());
         }
         let size = self.function.reads[1].size().max(self.function.reads[0].size());
-        let tiles = for_locality(Nest::of(nest), TILE_BYTES / size);
+        let fits = |operand: usize, in_loop| self.fits(nest.operands[operand].dtype, in_loop);
+        let converts = |(argument, in_loop): (&Argument, DType)| matches!(*argument, Argument::Operand(operand) if !fits(operand, in_loop));
+        let needs_stages = !fits(0, self.function.writes)
+            || self.map.arguments.iter().zip(self.function.reads).any(converts);
+        let tiles = tiles_for(self.map, size, needs_stages);
         let touched: usize = nest.operands.iter().map(|operand| operand.dtype.size()).sum();
         let cost = touched + size * effort(self.map.op, self.map.compute);
         split(tiles.count(), tiles.area() * cost, stop_for(self.map), &|range| {
@@ -143,16 +164,22 @@ impl Work<'_> {
 
     unsafe fn compute(&self, tile: &Tile<OPERANDS>, stages: &mut Stages, stream: Option<&Stream>) {
         let (rows, columns) = (tile.down.size, tile.across.size);
+        // Staging does not pay for a few elements, nor for little arithmetic whose results go singly anyway.
+        let has_gaps = tile.across.strides[0] != self.map.nest.operands[0].dtype.size() as isize;
+        let is_light =
+            effort(self.map.op, self.map.compute) == 0 && self.map.compute.widened() == self.map.compute;
+        let goes_singly = rows * columns < GROUP / 4 || (has_gaps && is_light && columns >= 8);
         // Short rows are joined into one, which only operands without gaps can be part of as they are.
-        let is_joined = rows > 1 && columns < GROUP && rows * columns >= GROUP;
+        let is_joined = !goes_singly && rows > 1 && columns < GROUP && rows * columns >= GROUP;
         let is_ready = |plane: Plane| {
-            (plane.has_dense_rows() || plane.across == 0) && (!is_joined || plane.is_one_run(columns))
+            goes_singly
+                || ((plane.has_dense_rows() || plane.across == 0)
+                    && (!is_joined || plane.is_one_run(columns)))
         };
         let plane = |operand: usize| tile.plane(operand, self.map.nest.operands[operand].dtype);
-        let strip =
-            |plane: Plane| Strip { address: plane.address, down: plane.down, is_constant: plane.across == 0 };
+        let strip = |plane: Plane| Strip { address: plane.address, down: plane.down, across: plane.across };
 
-        let mut block = Block { rows, columns, ..Block::default() };
+        let mut block = Block { rows, columns, goes_singly, ..Block::default() };
         if is_joined {
             (block.rows, block.columns) = (1, rows * columns);
         }
@@ -169,13 +196,15 @@ impl Work<'_> {
             // What repeats is converted only once.
             let width = if source.across == 0 && is_ready(source) { 1 } else { columns };
             let height = if source.down == 0 && (!is_joined || width == 1) { 1 } else { rows };
+            assert!(height * width * dtype.size() <= TILE_BYTES);
             let stage = Plane::packed(stages.arguments[position].address(), dtype, width);
             if stages.held[position].replace((source, height, width)) != Some((source, height, width)) {
                 // SAFETY: the caller's promise.
                 unsafe { transfer_via(stage, self.via(dtype), source, height, width) };
             }
             let down = if height == 1 { 0 } else { stage.down };
-            block.arguments[position] = Strip { address: stage.address, down, is_constant: width < columns };
+            block.arguments[position] =
+                Strip { address: stage.address, down, across: if width == 1 { 0 } else { stage.across } };
         }
 
         let (out, dtype) = (plane(0), self.function.writes);
@@ -183,6 +212,7 @@ impl Work<'_> {
             (Plane::packed(stages.out.address(), dtype, columns), self.fits(out.dtype, dtype));
         let stream = stream.and_then(|stream| stream.if_suited_to(out, rows, columns));
         let is_direct = fits && is_ready(out) && stream.is_none();
+        assert!(is_direct || rows * columns * dtype.size() <= TILE_BYTES);
         block.out = strip(if is_direct { out } else { stage });
         // SAFETY: the caller's promise, and the strips are in the function's dtypes.
         unsafe {

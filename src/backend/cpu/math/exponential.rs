@@ -35,7 +35,7 @@ pub fn exp<T: Real>(x: T) -> T {
     exp_from(
         x,
         #[inline(always)]
-        |r| polynomial(r, T::EXP).times_plus(r, T::ONE).times_plus(r, T::ONE),
+        |r| T::ONE + expm1_near_zero(r),
     )
 }
 
@@ -71,9 +71,24 @@ pub fn gated<T: Real>(factor: T, x: T) -> T {
     factor / (T::ONE + exp(-x))
 }
 
+/// `x` times the normal distribution function, which is as near to the truth as `1 + erf` can be.
 #[inline(always)]
 pub fn gelu<T: Real>(x: T) -> T {
-    x * T::of(0.5) * (T::ONE + erf(x * T::of(FRAC_1_SQRT_2)))
+    if size_of::<T>() == size_of::<f64>() {
+        return x * T::of(0.5) * (T::ONE + erf(x * T::of(FRAC_1_SQRT_2)));
+    }
+    // Up to the limit, the tail beyond `a` is `2^(a TAIL(a)) / 2`, and `2^r` is `POWER(r)`.
+    const LIMIT: f64 = 5.5;
+    const TAIL: [f64; 7] =
+        [-1.1511089, -0.45916414, -0.052667096, 0.0073637185, -0.0004073318, -5.7598332e-5, 8.847985e-6];
+    #[expect(clippy::approx_constant, reason = "the fit moves it")]
+    const POWER: [f64; 6] = [1.0, 0.693147, 0.24022242, 0.05550701, 0.009671497, 0.0013273901];
+    let a = at_most(x.magnitude(), T::of(LIMIT));
+    let (slope, rounder) = (polynomial(a, &TAIL.map(T::of)), rounder::<T>() + T::of((T::BIAS - 1).into()));
+    let rounded = a.times_plus(slope, rounder);
+    let scale = if a == T::of(LIMIT) { T::ZERO } else { T::with_bits(rounded.bits() << T::FRACTION) };
+    let tail = polynomial(a.times_plus(slope, rounder - rounded), &POWER.map(T::of)) * scale;
+    x * if x < T::ZERO { tail } else { T::ONE - tail }
 }
 
 /// `x (1 + tanh(u)) / 2`, which is `x sigmoid(2u)`.

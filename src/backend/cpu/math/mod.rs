@@ -13,12 +13,23 @@ pub use exponential::*;
 pub use periodic::*;
 pub use real::Real;
 
+/// Long ones are summed as even and odd terms, since the length of a chain of operations limits these loops more
+/// than their number does.
 #[inline(always)]
 fn polynomial<T: Real>(x: T, coefficients: &[T]) -> T {
-    let mut index = coefficients.len() - 1;
+    if coefficients.len() < 5 {
+        return horner(x, coefficients, 0, 1);
+    }
+    horner(x * x, coefficients, 1, 2).times_plus(x, horner(x * x, coefficients, 0, 2))
+}
+
+/// The polynomial of every `step`th coefficient, from the one at `first` on.
+#[inline(always)]
+fn horner<T: Real>(x: T, coefficients: &[T], first: usize, step: usize) -> T {
+    let mut index = first + (coefficients.len() - 1 - first) / step * step;
     let mut sum = coefficients[index];
-    while index > 0 {
-        index -= 1;
+    while index > first {
+        index -= step;
         sum = sum.times_plus(x, coefficients[index]);
     }
     sum
