@@ -4,6 +4,7 @@
 //! thresholds. `TENSH_CASES=100` runs a hundred times as many cases, and `TENSH_CASE=7` only the one numbered 7.
 
 mod cases;
+mod graph;
 mod index;
 mod large;
 mod map;
