@@ -133,3 +133,20 @@ test("backward frees a write through a view, even one that saved nothing", || {
     h.sum().backward();
     assert_throws(|| h.sum().backward(), "autograd");
 });
+
+test("a view from before its base had a history is a leaf to a write, until its node is asked for", || {
+    let base = zeros(4);
+    let front = base[..2];
+    base.add_(ones([4], #{ requires_grad: true }));
+    assert_throws(|| front.mul_(2), "autograd");
+    assert_eq(front.grad_fn, "AsStridedBackward0");
+    assert_eq(front.mul_(2).tolist(), [2, 2]);
+});
+
+test("set_ without strides keeps those that the same sizes had", || {
+    let t = zeros(6)["::2"].detach();
+    assert_layout(t.set_(zeros(8).storage(), 1, [3]), #{ stride: [2], offset: 1 });
+    assert_layout(t.set_(zeros(3).storage()), #{ stride: [2], storage_nbytes: 12 });
+    assert_throws(|| t.sum(), "storage_bounds");
+    assert_layout(t.set_(zeros(4).storage()), #{ stride: [1] });
+});

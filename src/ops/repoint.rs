@@ -1,7 +1,7 @@
 //! The Re-point group: making a tensor address other elements.
 
 use crate::autograd::Tape;
-use crate::base::{Result, fail};
+use crate::base::{Dims, Result, fail};
 use crate::layout::{Layout, MemoryFormat, check_sizes};
 use crate::memory::{Heap, Storage, ViewKind};
 use crate::plan::Strided;
@@ -61,10 +61,24 @@ impl Tensor {
 
     /// Addresses `layout` on `storage`, which grows if it must.
     pub fn set_(&self, storage: &Storage, layout: Layout) -> Result<&Tensor> {
-        self.set_from(storage, layout, None)
+        self.set_from(storage, &layout, None, None)
     }
 
-    fn set_from(&self, storage: &Storage, layout: Layout, source: Option<&Tensor>) -> Result<&Tensor> {
+    /// As [`set_`](Self::set_) without strides. As in `resize_`, the same sizes keep theirs, and others are contiguous.
+    pub fn set_sized_(&self, storage: &Storage, offset: i64, sizes: &[i64]) -> Result<&Tensor> {
+        check_sizes(sizes)?;
+        let (own, layout) = (self.layout(), Layout::new(sizes, &Layout::contiguous(sizes).strides, offset)?);
+        self.set_from(storage, &layout, (own.sizes == layout.sizes).then_some(own.strides), None)
+    }
+
+    /// The storage grows to hold `layout`, whose strides `kept` may replace.
+    fn set_from(
+        &self,
+        storage: &Storage,
+        layout: &Layout,
+        kept: Option<Dims>,
+        source: Option<&Tensor>,
+    ) -> Result<&Tensor> {
         let data = self.snapshot()?;
         storage.check_valid()?;
         if storage.device() != data.device() {
@@ -76,7 +90,8 @@ impl Tensor {
         }
         let inputs = [self].into_iter().chain(source).filter(|_| recorded);
         let edges = inputs.map(Tensor::edge).collect::<Result<_>>()?;
-        storage.grow_to(Strided::bytes_needed(&layout, data.dtype)?)?;
+        storage.grow_to(Strided::bytes_needed(layout, data.dtype)?)?;
+        let layout = Layout { strides: kept.unwrap_or_else(|| layout.strides.clone()), ..layout.clone() };
         self.repoint(
             Strided { storage: storage.borrow(), layout, ..data },
             &ViewKind { name: "set_", backward: "" },
@@ -90,7 +105,7 @@ impl Tensor {
 
     /// Addresses the whole of `storage`, as one dimension.
     pub fn set_to_storage_(&self, storage: &Storage) -> Result<&Tensor> {
-        self.set_(storage, Layout::contiguous(&[(storage.nbytes() / self.dtype().size()) as i64]))
+        self.set_sized_(storage, 0, &[(storage.nbytes() / self.dtype().size()) as i64])
     }
 
     /// Addresses the elements of `tensor`, but keeps its own version counter.
@@ -99,7 +114,7 @@ impl Tensor {
         if own.dtype != source.dtype {
             fail!(DType, "a {} tensor cannot be set to one of {}", own.dtype, source.dtype; "`set_(source.storage())` shares the bytes");
         }
-        self.set_from(&source.storage, source.layout, Some(tensor))
+        self.set_from(&source.storage, &source.layout, None, Some(tensor))
     }
 
     /// Becomes empty, on a new storage.

@@ -271,6 +271,16 @@ impl Tensor {
         if !self.requires_grad() {
             return Ok(());
         }
+        if !self.keeps_grad() && !self.has_node() && self.base().is_some_and(Tensor::has_node) {
+            let error = Error::new(
+                Code::Autograd,
+                "a view that is older than its base's history cannot be changed in place",
+            )
+            .with_label(self.made_at(), "this made the view, when the base needed no gradient")
+            .with_label(self.last_changed_at(), "this gave the base a history")
+            .with_hint("PyTorch still takes the view for a leaf, and refuses this too; make the view again");
+            return refused(error);
+        }
         for candidate in self.base().into_iter().chain([self]) {
             if candidate.is_leaf()? {
                 let subject = if candidate.is_same(self) { "a leaf" } else { "a view of a leaf" };

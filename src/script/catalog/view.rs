@@ -3,7 +3,7 @@
 use super::Catalog;
 use super::python::Spelling;
 use crate::base::{DType, Result, fail};
-use crate::layout::{Layout, MemoryFormat};
+use crate::layout::Layout;
 use crate::script::bind::Args;
 use crate::tensor::Tensor;
 
@@ -258,15 +258,11 @@ fn set_layout<'a>(a: &'a Args) -> Result<&'a Tensor> {
         }
         offset = offset.saturating_add(source.storage_offset());
     }
-    let strides = match strides {
-        Some(strides) => strides,
-        None => {
-            crate::ops::Options { memory_format: Some(MemoryFormat::Contiguous), ..().into() }
-                .layout(&sizes)?
-                .strides
-        }
-    };
-    a.tensor(0).set_(&super::storage::storage_of(a, 1), Layout::new(&sizes, &strides, offset)?)
+    let storage = super::storage::storage_of(a, 1);
+    match strides {
+        Some(strides) => a.tensor(0).set_(&storage, Layout::new(&sizes, &strides, offset)?),
+        None => a.tensor(0).set_sized_(&storage, offset, &sizes),
+    }
 }
 
 pub(super) fn add_repoint(c: &mut Catalog) {
