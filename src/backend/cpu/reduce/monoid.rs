@@ -347,10 +347,9 @@ unsafe fn down<M: Monoid>(states: usize, block: Block) {
             // SAFETY: the caller's promise, and the parts take no more room than the states.
             unsafe {
                 for column in 0..block.columns {
-                    let item = load(block.address, column);
-                    store(parts, column, M::merge(M::start(item), M::lift(item)));
+                    store(parts, column, M::start(load(block.address, column)));
                 }
-                let mut row = 1;
+                let mut row = 0;
                 while block.rows - row >= 4 {
                     let [a, b, c, d] =
                         [block.row(row), block.row(row + 1), block.row(row + 2), block.row(row + 3)];

@@ -81,7 +81,7 @@ impl<'a> Job<'a> {
                 (is_staged, [rows * count, 1], outputs)
             }
         };
-        let width = width.min(outputs).min(STATE_BYTES / loops.state_size);
+        let width = width.min(outputs).min(STATE_BYTES / loops.state_size / 16 * 16);
         let cut = |size: usize, piece: usize| if size <= piece { 1 } else { size.div_ceil(piece) };
         let scaled = |stride: isize, count: usize| stride.wrapping_mul(count as isize);
         groups.axes[dim] = Axis {

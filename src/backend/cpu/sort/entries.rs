@@ -8,7 +8,7 @@ use std::ops::Range;
 use super::key::{Entry, Key};
 use super::network;
 use super::spread::{Scale, Spread};
-use crate::backend::cpu::isa::vectorized;
+use crate::backend::cpu::isa::{prefetch, vectorized};
 use crate::backend::cpu::number::{load, slice, store};
 use crate::backend::cpu::pool::{Stop, split};
 use crate::backend::cpu::scratch::{Buffer, Scratch};
@@ -238,6 +238,8 @@ pub unsafe fn deal<K: Key>(source: Source, to: usize, len: usize, parts: usize) 
                 let rank = load::<K>(ranks, bucket);
                 store(ranks, bucket, rank + K::of(1));
                 store(to, rank.into() as usize, entry);
+                // There are more buckets than the processor can follow by itself.
+                prefetch(to + rank.into() as usize * size_of::<Entry<K>>() + 64);
             })
         })?;
         Ok(buckets)
