@@ -2,14 +2,18 @@
 
 use std::ffi::c_void;
 
-use super::Pages;
-
-const HUGE_PAGE: usize = 2 << 20;
+use super::{HUGE_PAGE, Pages};
 
 pub(crate) struct Mapped;
 
 fn address_of(mapping: *mut c_void) -> Option<usize> {
     (mapping != libc::MAP_FAILED).then_some(mapping as usize)
+}
+
+/// Faults in a stretch of small pages with one call, which costs far less than a fault for each. Old kernels refuse.
+unsafe fn populate(address: usize, size: usize) {
+    // SAFETY: the caller owns the pages, and their contents stay as they are.
+    unsafe { libc::madvise(address as *mut c_void, size, libc::MADV_POPULATE_WRITE) };
 }
 
 impl Pages for Mapped {
@@ -58,6 +62,8 @@ impl Pages for Mapped {
             let address = address_of(moved)?;
             if new_size >= HUGE_PAGE {
                 libc::madvise(moved, new_size, libc::MADV_HUGEPAGE);
+            } else {
+                populate(address + size, new_size - size);
             }
             Some(address)
         }

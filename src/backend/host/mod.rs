@@ -20,6 +20,7 @@ use crate::base::{Result, fail, human_bytes};
 const LARGE: usize = 128 << 10;
 /// Large sizes are multiples of this, which every page size divides.
 const GRANULE: usize = 64 << 10;
+const HUGE_PAGE: usize = 2 << 20;
 const CACHE_BYTES: usize = 1 << 30;
 const CACHE_BLOCKS: usize = 128;
 /// Small blocks are aligned by hand: asking the system allocator for 64 takes its slow path.
@@ -131,6 +132,9 @@ unsafe impl<P: Pages> Allocator for HostAllocator<P> {
         }
         // Untouched pages cost nothing, so growth takes room ahead and appending rarely remaps.
         let ahead = if nbytes > block.size { nbytes.max(block.size + block.size / 2) } else { nbytes };
+        // Memory that is first touched in a part of a huge page stays on small ones.
+        let ahead =
+            if nbytes > block.size && ahead > HUGE_PAGE { ahead.next_multiple_of(HUGE_PAGE) } else { ahead };
         for size in [ahead, nbytes].map(|size| size.next_multiple_of(GRANULE)) {
             // SAFETY: the block is a whole run of ours, and the caller is not using it.
             if let Some(address) = unsafe { P::remap(block.address, block.size, size) } {
