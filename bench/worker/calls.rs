@@ -89,6 +89,7 @@ pub fn named(script: &str) -> Option<Call> {
         "a.double()" => |x| x.a.to_dtype(DType::F64),
         "a.half()" => |x| x.a.to_dtype(DType::F16),
         "a.bfloat16()" => |x| x.a.to_dtype(DType::BF16),
+        "a.int()" => |x| x.a.to_dtype(DType::I32),
         "a.long()" => |x| x.a.to_dtype(DType::I64),
         "mask.float()" => |x| x.mask.to_dtype(DType::F32),
         "cat([a, b], 0)" => |x| Tensor::cat(&[&x.a, &x.b], 0),
