@@ -29,6 +29,12 @@ impl Isa {
         #[cfg(not(target_arch = "x86_64"))]
         Isa::Portable
     }
+
+    /// Whether loops over groups pay for their build time. Baseline x86-64 lacks too many operations.
+    #[inline(always)]
+    pub fn has_vectors(self) -> bool {
+        self != Isa::Portable || !cfg!(target_arch = "x86_64")
+    }
 }
 
 #[cfg(target_arch = "x86_64")]

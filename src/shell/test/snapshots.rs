@@ -10,6 +10,8 @@ use std::collections::{BTreeMap, HashMap};
 use std::fmt::Write;
 use std::path::{Path, PathBuf};
 
+use similar::{Algorithm, udiff::unified_diff};
+
 use crate::base::fail;
 use crate::script::Source;
 use crate::{Code, Error, Result};
@@ -48,10 +50,7 @@ impl Snapshots {
         match self.recorded.as_ref().map(|recorded| recorded.get(&key)) {
             Ok(Some(recorded)) if *recorded == text => Ok(()),
             Ok(Some(recorded)) => {
-                let diff = similar::TextDiff::from_lines(recorded, &text)
-                    .unified_diff()
-                    .header("recorded", "now")
-                    .to_string();
+                let diff = unified_diff(Algorithm::Myers, recorded, &text, 3, Some(("recorded", "now")));
                 Err((format!("the value differs from its snapshot in {path}"), diff + BLESS))
             }
             Ok(None) => Err((format!("{path} has no snapshot for this value"), format!("{text}{BLESS}"))),

@@ -214,7 +214,7 @@ pub unsafe fn apply<O: Lane, A: Lane, B: Lane, C: Lane, D: Lane>(
                 let [a, b, c, d] = block.arguments;
                 let (mut a, mut b) = (Row::<A>::of(a, row), Row::<B>::of(b, row));
                 let (mut c, mut d) = (Row::<C>::of(c, row), Row::<D>::of(d, row));
-                if columns < lanes || block.goes_singly {
+                if columns < lanes || block.goes_singly || !isa.has_vectors() {
                     for column in 0..columns {
                         let (a, b) = (a.one(column), b.one(column));
                         let mut result = function(a, b, c.one(column), d.one(column));
