@@ -7,6 +7,7 @@ use super::text;
 use crate::base::{DType, Result, Scalar, Site, fail};
 use crate::layout::Layout;
 use crate::memory::Storage;
+use crate::plan::Strided;
 use crate::tensor::Tensor;
 
 /// The most elements that an assertion lists. Of a larger tensor it has a sample.
@@ -39,6 +40,8 @@ impl Elements {
         let data = tensor.snapshot()?;
         data.check_bounds()?;
         let (count, size) = (data.numel(), data.dtype.size());
+        // A number holds all 64 bits only as a signed integer.
+        let dtype = if data.dtype == DType::U64 { DType::I64 } else { data.dtype };
         // An odd step does not stay in one column of the usual shapes.
         let every = if count <= MAX_LISTED { 1 } else { (count / SAMPLE_SIZE) | 1 };
         let element = |position: i64| {
@@ -48,7 +51,7 @@ impl Elements {
             let next_open = open.get(open.partition_point(|range| range.end <= start));
             match next_open.is_some_and(|range| range.start < start + size) {
                 true => Ok(None),
-                false => data.with(Layout::from_axes([], offset)).first().map(Some),
+                false => Strided { dtype, ..data.with(Layout::from_axes([], offset)) }.first().map(Some),
             }
         };
         Ok(Elements {

@@ -64,6 +64,14 @@ fn a_saved_session_runs_as_a_script_and_overwrites_nothing() {
 }
 
 #[test]
+fn a_saved_session_keeps_the_last_definition_of_a_function() {
+    let folder = Folder::new();
+    let entries = "fn f() { 1 }\nfn f(x) { x } fn g() { 0 }\nfn f() { 2 }\nfn g() { 3 }\nprint([f(), f(7), g()])\n:save s.rhai\n";
+    assert!(folder.piped(&[], entries).ok().contains("only the last definition of `f`"));
+    assert_eq!(folder.piped(&[], ":load s.rhai").ok(), "[2, 7, 3]\n");
+}
+
+#[test]
 fn a_script_can_lead_into_the_repl_even_if_it_fails() {
     let folder = Folder::with(&[("start.rhai", "let n = args.len(); fn next(n) { n + 1 } throw 1;")]);
     assert_eq!(folder.piped(&["-i", "start.rhai", "a"], "next(n)").out, "2\n");

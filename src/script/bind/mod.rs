@@ -93,7 +93,11 @@ fn to_script_error(args: &Args, error: Error) -> Box<EvalAltResult> {
     let mut problem = Problem::from(error).at(args.site());
     if problem.code != Code::Interrupted.name() {
         problem.caption = args.describe_tensors();
-        problem.hint.get_or_insert_with(|| format!("{}\n{}", args.entry.doc, usage(&[args.entry])));
+        let is_about_size = [Code::Limit, Code::OutOfMemory].iter().any(|code| problem.code == code.name());
+        problem.hint.get_or_insert_with(|| match is_about_size {
+            true => "check the sizes that led here".into(),
+            false => format!("{}\n{}", args.entry.doc, usage(&[args.entry])),
+        });
     }
     args.host().raise(problem)
 }

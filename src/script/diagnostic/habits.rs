@@ -40,11 +40,18 @@ pub(crate) fn warnings(source: &Arc<Source>) -> Vec<Report> {
     if !source.text().contains("//") {
         return Vec::new();
     }
-    let is_only_a_divisor = |comment: &str| {
-        let divisor = comment.trim_end_matches(';');
-        divisor.parse::<f64>().is_ok() || (comment.ends_with(';') && rhai::is_valid_identifier(divisor))
-    };
     let lexemes = source.lexemes();
+    let is_in_script = |name: &str| {
+        lexemes
+            .iter()
+            .any(|lexeme| lexeme.kind == LexemeKind::Name && source.text()[lexeme.span.clone()] == *name)
+    };
+    let is_only_a_divisor = |comment: &str| {
+        let divisor = comment.trim_end_matches([';', ',']);
+        let (name, rest) = divisor.split_at(divisor.find(['.', '(', '[']).unwrap_or(divisor.len()));
+        let is_chain = rhai::is_valid_identifier(name) && !rest.ends_with('.') && !rest.contains(' ');
+        divisor.parse::<f64>().is_ok() || (is_chain && (comment.ends_with(';') || is_in_script(name)))
+    };
     let is_last = |at: usize| {
         lexemes.get(at + 2).is_none_or(|next| next.kind == LexemeKind::Close)
             || source.text()[lexemes[at + 1].span.clone()].ends_with(';')
@@ -86,7 +93,7 @@ fn floor_division_before(source: &Source, text: &Text, at: usize) -> Option<Find
         return None;
     };
     let is_code =
-        |comment: &str| comment.ends_with([';', ')', ']', '{', '}']) || comment.parse::<f64>().is_ok();
+        |comment: &str| comment.ends_with([';', ',', ')', ']', '{', '}']) || comment.parse::<f64>().is_ok();
     floor_division(source, value, comment, is_code)
 }
 
@@ -243,6 +250,11 @@ fn symbol(text: &Text, at: usize) -> Option<Finding> {
         "<" if next == "-" => {
             found(at..at + 2, "`<-` is one symbol in Rhai", "put a space between the two: `a < -1`".into())
         }
+        "(" if next == "*" => found(
+            at..at + 2,
+            "Rhai cannot spread an array",
+            "pass the array itself: `t.view(other.shape)`".into(),
+        ),
         "#" => found(at..at + 1, "`#` does not start a comment", "write `// comment`".into()),
         "@=" => found(text.operation(at, 0), "there is no `@=`", "write `a = a @ b`".into()),
         ":" if text.enclosing(at).is_none_or(|open| text.word(open) == "{") => {

@@ -32,6 +32,9 @@ pub(super) fn plain_type(name: &str) -> &str {
 
 /// One of Rhai's sentences, in the style of ours.
 pub(super) fn as_clause(sentence: &str) -> String {
+    if sentence.starts_with("Rhai") {
+        return sentence.into();
+    }
     let mut chars = sentence.chars();
     chars.next().into_iter().flat_map(char::to_lowercase).chain(chars).collect()
 }
@@ -58,6 +61,7 @@ pub(in crate::script) fn problem_of(host: &Host, unwound: &Unwound, source: Opti
                 ("bool", "Tensor") => "a condition needs a plain bool: `(t > 0).item()`, `(t > 0).all().item()` or `.any().item()`;\n`&` and `|` join tensors",
                 ("bool", _) => "a condition needs a plain bool: compare it, as in `n != 0`",
                 ("string", "int") => "a map has names, not positions: `t.max(0).values`, `t.sort().indices`",
+                ("int", "range") => "an array has no slices: `shape.extract(1)` is Python's `shape[1:]`, and `shape.extract(0, shape.len() - 1)` its `shape[:-1]`",
                 (_, "Tensor") => "`t.item()` gives the number in a tensor of one element",
                 _ => "`to_int()`, `to_float()` and `to_string()` convert plain values",
             };
@@ -87,6 +91,7 @@ pub(in crate::script) fn problem_of(host: &Host, unwound: &Unwound, source: Opti
             Some(skip) => Problem::new("skipped", format!("skipped: {}", skip.0)).with_hint("`skip` ends a test under `tensh test`"),
             None => halted(false),
         },
+        Exit(..) => Problem::new("exit", "`exit` was called where the script cannot end").with_hint("in a test, use `return` or `skip`"),
         ErrorParsing(error, _) => Problem::new(SYNTAX, as_clause(&error.to_string())).with_hint("Rhai cannot parse the text given to `eval` or `Fn`"),
         _ => Problem::new("script", as_clause(&unwound.error.to_string())).with_hint("Rhai raised this error"),
     }

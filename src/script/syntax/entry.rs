@@ -1,5 +1,8 @@
 //! Where the entries of a REPL end.
 
+use std::ops::Range;
+
+use super::Text;
 use super::extent::precedence;
 use super::{Lexeme, LexemeKind, lex};
 
@@ -75,6 +78,19 @@ pub(crate) fn as_statements(entry: &str, name: Option<&str>) -> String {
         && ["fn ", "for ", "while "].iter().any(|word| entry[start..].starts_with(word));
     let semicolon = if previous == ";" || is_block { "" } else { ";" };
     [&entry[..start], &assignment, &entry[start..end], semicolon, &entry[end..]].concat()
+}
+
+/// The name, the count of parameters and the bytes of each `fn` in an entry that parses.
+pub(crate) fn definitions(entry: &str) -> Vec<(&str, usize, Range<usize>)> {
+    let lexemes: Vec<Lexeme> = code(entry).collect();
+    let text = Text::new(entry, &lexemes);
+    let describe = |at: usize| {
+        let close = text.closing(at + 2);
+        let parameters =
+            (at + 3..close).filter(|&inside| text.kind(inside) == Some(LexemeKind::Name)).count();
+        (&entry[text.span(at + 1..at + 2)], parameters, text.span(at..text.closing(close + 1) + 1))
+    };
+    (0..text.len()).filter(|&at| text.word(at) == "fn" && text.word(at + 2) == "(").map(describe).collect()
 }
 
 #[cfg(test)]

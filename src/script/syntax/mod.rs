@@ -7,6 +7,6 @@ mod extent;
 mod lexer;
 pub(super) mod lint;
 
-pub(crate) use entry::{Entry, as_statements, ends_statement};
+pub(crate) use entry::{Entry, as_statements, definitions, ends_statement};
 pub(crate) use extent::Text;
 pub(crate) use lexer::{KEYWORDS, Lexeme, LexemeKind, lex};

@@ -1,5 +1,6 @@
 //! The commands that start with a colon.
 
+use std::collections::{BTreeSet, HashSet};
 use std::io::Write;
 use std::path::PathBuf;
 use std::process::ExitCode;
@@ -8,7 +9,7 @@ use std::time::Instant;
 use super::{ANSWER, Repl, Stop, show};
 use crate::script::catalog::help;
 use crate::script::diagnostic::nearest;
-use crate::script::syntax::{as_statements, lex};
+use crate::script::syntax::{as_statements, definitions, lex};
 use crate::script::{Host, Report, Source};
 use crate::shell::run;
 use crate::shell::terminal::{self, FAINT, paint};
@@ -157,8 +158,19 @@ fn load(repl: &mut Repl, file: &str) -> Result<(), Stop> {
 fn save(repl: &mut Repl, file: &str, replaces: bool) -> Result<(), Stop> {
     // Backwards, so that a value is named only if a later entry needs it.
     let (mut lines, mut needs_answer) = (Vec::new(), false);
+    let (mut defined, mut redefined) = (HashSet::new(), BTreeSet::new());
     for (code, sets_answer) in repl.transcript.iter().rev() {
-        lines.push(as_statements(code, (needs_answer && *sets_answer).then_some(ANSWER)) + "\n");
+        // A script can define a function only once.
+        let mut kept = code.clone();
+        for (name, parameters, bytes) in definitions(code).into_iter().rev() {
+            if !defined.insert((name, parameters)) {
+                redefined.insert(name);
+                kept.replace_range(bytes, "");
+            }
+        }
+        if !kept.trim().is_empty() {
+            lines.push(as_statements(&kept, (needs_answer && *sets_answer).then_some(ANSWER)) + "\n");
+        }
         needs_answer = (needs_answer && !sets_answer) || lex(code).any(|lexeme| &code[lexeme.span] == ANSWER);
     }
     let (path, script) = (path_of(file), lines.into_iter().rev().collect::<String>());
@@ -171,7 +183,12 @@ fn save(repl: &mut Repl, file: &str, replaces: bool) -> Result<(), Stop> {
             error
         }
     })?;
-    terminal::println(&paint(FAINT, format!("saved to {}", path.display())));
+    let mut notes = vec![format!("saved to {}", path.display())];
+    notes.extend(redefined.iter().map(|name| format!("it has only the last definition of `{name}`")));
+    notes.extend(
+        repl.has_failed.then(|| "it lacks the entries that failed, and any variables that they made".into()),
+    );
+    terminal::println(&paint(FAINT, notes.join("\n")));
     Ok(())
 }
 

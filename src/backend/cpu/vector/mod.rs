@@ -30,7 +30,9 @@ pub(super) use inlined;
 /// Calls an `#[inline(always)]` function whose first type parameter is the best [`Lanes`] of a float.
 macro_rules! with_lanes {
     ($function:ident::<$float:ty $(, $other:tt)*>($($argument:expr),*)) => {{
-        use $crate::backend::cpu::{isa::Isa, vector::{Vector, Wide}};
+        use $crate::backend::cpu::{isa::Isa, vector::Wide};
+        #[cfg(target_arch = "x86_64")]
+        use $crate::backend::cpu::vector::Vector;
         match Isa::best() {
             #[cfg(target_arch = "x86_64")]
             Isa::Avx512 => <$float as Wide>::Avx512::compiled(
