@@ -7,8 +7,8 @@ from statistics import geometric_mean
 CONTENDERS = ("script", "rust", "torch", "numpy")
 # These groups are measured against PyTorch, and the others against the faster of PyTorch and NumPy.
 AGAINST_PYTORCH = ("tiny", "resize", "gpt2", "gpt2 start")
-# Below this ratio a workload is listed as a loss.
-LOSS = 1.0
+# Below this ratio a workload is listed by name. Those between it and 1 are counted.
+LOSS = 0.8
 
 
 @dataclass(frozen=True)
@@ -51,17 +51,23 @@ def table(columns: list[str], rows: list[list[str]]) -> str:
 
 
 def summary(rows: list[Row]) -> str:
-    """Markdown: each group's geometric means and worst ratio, then the single figures, then every loss."""
+    """Markdown: each group's geometric means and worst ratio, then the single figures, then the clear losses."""
     groups = [list(members) for _, members in groupby(rows, lambda row: row.group)]
     means = []
     for members in (members for members in groups if len(members) > 1):
         group = members[0].group
         ours = [f"{geometric_mean(row.ratio(name) for row in members):.1f}x" for name in ("script", "rust")]
         against = "PyTorch" if group in AGAINST_PYTORCH else "the faster peer"
-        means.append([group, str(len(members)), against, *ours, f"{min(map(Row.ratio, members)):.2f}x"])
+        ratios = [row.ratio() for row in members]
+        slower = sum(ratio < 1 for ratio in ratios)
+        means.append([group, str(len(members)), against, *ours, str(slower), f"{min(ratios):.2f}x"])
     singles = [members[0] for members in groups if len(members) == 1]
     losses = sorted((row for row in rows if row.ratio() < LOSS and row not in singles), key=Row.ratio)
-    parts = [table(["Group", "Workloads", "Against", "Script", "Rust", "Worst"], means)] if means else []
+    parts = (
+        [table(["Group", "Workloads", "Against", "Script", "Rust", "Slower", "Worst"], means)]
+        if means
+        else []
+    )
     for title, listed in (("Workload", singles), ("Loss", losses)):
         cells = [[f"{row.group}: {row.name}", *row.times(), f"{row.ratio():.2f}x"] for row in listed]
         parts += [table([title, "Script", "Rust", "PyTorch", "NumPy", "Ratio"], cells)] if cells else []
