@@ -185,25 +185,30 @@ pub struct Lineage {
     latest: [Option<Step>; KEPT_STEPS],
     /// Those of the layout that each of `latest` was called on.
     seams: [Seams; KEPT_STEPS],
+    /// Those of the present layout.
+    present: Seams,
     depth: usize,
 }
 
 impl Lineage {
-    pub(crate) fn starting_at(root: Site) -> Lineage {
-        Lineage { root, ..Lineage::default() }
+    #[inline]
+    pub(crate) fn starting_at(root: Site, layout: &Layout) -> Lineage {
+        let present = if root.is_known() { Seams::of(layout) } else { Seams(0) };
+        Lineage { root, present, ..Lineage::default() }
     }
 
     /// Adds the call that turned the layout `from` into `to`.
     #[inline]
     pub(crate) fn push(&mut self, step: Step, from: &Layout, to: &Layout) {
-        let (at, before) = (self.depth % KEPT_STEPS, Seams::of(from));
+        let (at, before) = (self.depth % KEPT_STEPS, std::mem::replace(&mut self.present, Seams::of(to)));
         (self.latest[at], self.seams[at]) = (Some(step), before);
         self.depth += 1;
-        if Seams::of(to) == Seams(0) {
+        if self.present == Seams(0) {
             (self.scattered_by, self.repeated_by) = (None, None);
             return;
         }
-        if before == Seams(0) {
+        // A tensor that was made outside any script has no record of its seams.
+        if before == Seams(0) && (self.root.is_known() || from.is_contiguous()) {
             self.scattered_by = Some(step);
         }
         if step.kind.can_repeat() && to.may_overlap() && !from.may_overlap() {

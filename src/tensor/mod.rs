@@ -122,7 +122,11 @@ impl Tensor {
     /// A tensor with a version counter of its own.
     #[inline]
     pub(crate) fn new(data: Strided) -> Tensor {
-        let state = State { lineage: Lineage::starting_at(data.made), data, tracking: Tracking::default() };
+        let state = State {
+            lineage: Lineage::starting_at(data.made, &data.layout),
+            data,
+            tracking: Tracking::default(),
+        };
         Tensor::assemble(state, OnceLock::new(), None, true)
     }
 
@@ -238,7 +242,7 @@ impl Tensor {
         let State { data: old, lineage, tracking } = &mut *state;
         tracking.leave_sizes(&old.layout.sizes);
         if moved {
-            *lineage = Lineage::starting_at(site);
+            *lineage = Lineage::starting_at(site, &data.layout);
         } else if site.is_known() {
             lineage.push(Step { site, kind }, &old.layout, &data.layout);
         }
