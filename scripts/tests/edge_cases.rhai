@@ -110,3 +110,10 @@ test("show takes an empty tensor with any strides", || {
     let huge = 9223372036854775807;
     assert(show(ones(3).as_strided([0, 3], [huge, huge], huge), #{ text: true }).contains("[0, 3]"));
 });
+
+test("pad writes every margin, also over recycled memory", || {
+    full([64], 9).sum();
+    let padded = pad(arange(1, 5).view(2, 2), [1, -1, 0, 2]);
+    assert_eq(padded.tolist(), [[0, 1], [0, 3], [0, 0], [0, 0]]);
+    assert_eq(pad(zeros(0, 1), [0, 1, 1, 0], "constant", 7).tolist(), [[7, 7]]);
+});

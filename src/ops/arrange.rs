@@ -167,15 +167,10 @@ impl Tensor {
         } else {
             Layout::formatted(&sizes, data.layout.suggested_format())?
         };
-        let out = Strided::zeros(layout, data.dtype, data.device())?;
-        let value = value.into();
-        if !only_cuts && value.check_fits(data.dtype)?.to_bits(data.dtype) != 0 {
-            out.fill(Input::Value(value))?;
-        }
-        let inside = pairs().fold(out.layout.clone(), |inside, (dim, pair)| {
-            inside.narrowed(dim, pair[0].max(0), kept.sizes[dim])
-        });
-        out.with(inside).copy_from(&data.with(kept), false)?;
+        let value = if only_cuts { Scalar::Int(0) } else { value.into().check_fits(data.dtype)? };
+        let mut corner: Dims = sizes.iter().map(|_| 0).collect();
+        pairs().for_each(|(dim, pair)| corner[dim] = pair[0].max(0));
+        let out = data.with(kept).surrounded(layout, &corner, value)?;
         Tensor::computed(out, "ConstantPadNdBackward0", &[self], |_| {
             let undone: Dims = amounts.iter().map(|amount| -amount).collect();
             Ok(move |grad: &Tensor, _| grad.pad(&undone, 0))

@@ -205,27 +205,4 @@ impl Strided {
     pub fn positions(count: i64, device: Device) -> Result<Strided> {
         Strided::ramp(count, Scalar::Int(0), Scalar::Int(1), DType::I64, device)
     }
-
-    /// The pieces, one after another along `dim`, in a new storage. `layout` is dense.
-    pub fn concatenated(
-        pieces: &[Strided],
-        dim: usize,
-        layout: Layout,
-        dtype: DType,
-        device: Device,
-    ) -> Result<Strided> {
-        assert!(
-            layout.is_dense()
-                && pieces.iter().map(|piece| piece.sizes()[dim]).sum::<i64>() == layout.sizes[dim]
-        );
-        let out = Strided::zeros(layout, dtype, device)?;
-        // SAFETY: the pieces cover the output, which is dropped unread if any copy fails.
-        unsafe { out.storage.lock().mark_written(out.byte_range()) };
-        let mut start = 0;
-        for piece in pieces {
-            out.with(out.layout.narrowed(dim, start, piece.sizes()[dim])).copy_from(piece, false)?;
-            start += piece.sizes()[dim];
-        }
-        Ok(out)
-    }
 }

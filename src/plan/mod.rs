@@ -3,6 +3,7 @@
 //! It works on [`Strided`] snapshots and knows nothing of versions or gradients. Whatever snapshots it is given,
 //! a kernel runs only if it meets Note [Kernel contract].
 
+mod assemble;
 mod host;
 mod launch;
 mod map;

@@ -1,0 +1,50 @@
+//! New tensors that are written a part at a time, and so are never zeroed first.
+
+use super::{Input, Strided};
+use crate::base::{DType, Device, Result, Scalar};
+use crate::layout::Layout;
+
+impl Strided {
+    /// The pieces, one after another along `dim`, in a new storage. `layout` is dense.
+    pub fn concatenated(
+        pieces: &[Strided],
+        dim: usize,
+        layout: Layout,
+        dtype: DType,
+        device: Device,
+    ) -> Result<Strided> {
+        assert!(
+            layout.is_dense()
+                && pieces.iter().map(|piece| piece.sizes()[dim]).sum::<i64>() == layout.sizes[dim]
+        );
+        let out = Strided::zeros(layout, dtype, device)?;
+        // SAFETY: the pieces cover the output, which is dropped unread if any copy fails.
+        unsafe { out.storage.lock().mark_written(out.byte_range()) };
+        let mut start = 0;
+        for piece in pieces {
+            out.with(out.layout.narrowed(dim, start, piece.sizes()[dim])).copy_from(piece, false)?;
+            start += piece.sizes()[dim];
+        }
+        Ok(out)
+    }
+
+    /// A new storage with the dense `layout`: these elements from the index `corner` on, and `value` around them.
+    pub fn surrounded(&self, layout: Layout, corner: &[i64], value: Scalar) -> Result<Strided> {
+        assert!(layout.is_dense() && corner.len() == self.ndim() && layout.ndim() == self.ndim());
+        let out = Strided::zeros(layout, self.dtype, self.device())?;
+        // SAFETY: the margins and the inside cover the output, which is dropped unread if any write fails.
+        unsafe { out.storage.lock().mark_written(out.byte_range()) };
+        let mut inside = out.layout.clone();
+        for (dim, (&start, &size)) in corner.iter().zip(self.sizes()).enumerate() {
+            let after = inside.sizes[dim] - size - start;
+            assert!(start >= 0 && after >= 0);
+            for (from, length) in
+                [(0, start), (start + size, after)].into_iter().filter(|margin| margin.1 > 0)
+            {
+                out.with(inside.narrowed(dim, from, length)).fill(Input::Value(value))?;
+            }
+            inside = inside.narrowed(dim, start, size);
+        }
+        out.with(inside).copy_from(self, false).map(|()| out)
+    }
+}
