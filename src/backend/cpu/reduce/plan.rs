@@ -9,6 +9,9 @@ use crate::base::DType;
 /// The most rows in a leaf that is folded downwards.
 const DOWN_ROWS: usize = 64;
 
+/// Shorter rows are packed together first, which costs less than a leaf for each.
+const LEAF_ROW_BYTES: usize = 1024;
+
 /// The way for outputs in the loops `kept`, whose innermost folded loop is `inner`, and the loop that groups follow.
 /// Memory is read in the order in which it lies, unless that would leave vectors mostly empty.
 #[inline]
@@ -54,7 +57,10 @@ impl<'a> Job<'a> {
 
         let stage = STAGE_BYTES / size;
         let (is_staged, extent, width) = match way {
-            Way::Along if is_direct(inner.strides[0]) && (is_long || outer.size == 1) => {
+            Way::Along
+                if is_direct(inner.strides[0])
+                    && (inner.size * size >= LEAF_ROW_BYTES || outer.size == 1) =>
+            {
                 let len = inner.size.min(RUN);
                 (false, [len, 1], RUN / len)
             }
