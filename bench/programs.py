@@ -49,6 +49,8 @@ def start_up(tensh: Path, threads: int, rounds: int) -> Iterator[Row]:
 def gpt2(tensh: Path, model: Path, threads: int, rounds: int) -> Iterator[Row]:
     script: Command = [tensh, "--threads", str(threads), BENCH.parent / "scripts" / "gpt2.rhai", model]
     commands: dict[str, Command] = {
+        # The time per token is a difference, so both of its runs must find the system's memory equally warm.
+        "warm-up": [*script, "1", *PROMPT],
         "first": [*script, "1", *PROMPT],
         "all": [*script, str(TOKENS), *PROMPT],
         "import": [sys.executable, "-c", "import torch"],

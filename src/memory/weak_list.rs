@@ -19,11 +19,6 @@ impl<T: ?Sized> WeakList<T> {
 
     #[inline]
     pub fn push(&mut self, entry: Weak<T>) {
-        // A loop's temporaries take turns in one place, which also gives their memory back while it is warm.
-        if let Some(last) = self.entries.last_mut().filter(|last| last.strong_count() == 0) {
-            *last = entry;
-            return;
-        }
         if self.entries.len() >= self.sweep_at {
             self.entries.retain(|entry| entry.strong_count() > 0);
             self.sweep_at = 2 * self.entries.len() + Self::FIRST_SWEEP;
