@@ -59,6 +59,14 @@ class Plan:
             "b": f"rand([{self.side}, {self.side}]).cuda()",
             "row": f"rand([{self.side}]).cuda()",
             "small": "rand([8, 8]).cuda()",
+            "medium": "rand([500, 500]).cuda()",
+            "odd": f"a.flatten().narrow(0, 0, {self.side**2 - 1}).view({self.side - 1}, -1)",
+            "images": f"a.view(-1, 16, {self.side // 32}, {self.side // 32})",
+            "mask": "a > b",
+            "octets": "(a * 100).to(uint8)",
+            "brain": "a.bfloat16()",
+            "picks": f"(row * {self.side - 1}).long()",
+            "places": f"(b * {self.side - 1}).long()",
             "out": "a.clone()",
             "h": "a.half()",
             "h2": "b.half()",
@@ -75,7 +83,13 @@ class Plan:
         def elementwise(name: str, code: str, bytes_per_element: int) -> Workload:
             return Workload(name, code, nbytes=bytes_per_element * count, least_share_of_copy=0.9)
 
-        count, full = self.side**2, self.appends * CHUNK
+        def transposed(name: str, code: str, nbytes: int) -> Workload:
+            return Workload(name, code, nbytes=nbytes, least_speed_up=2)
+
+        def small(name: str, code: str) -> Workload:
+            return Workload(name, code, self.launches, least_speed_up=2)
+
+        count, odd, full = self.side**2, (self.side - 1) * (self.side + 1), self.appends * CHUNK
         return [
             Workload("copy", "out.copy_(a)", nbytes=8 * count),
             append(f"append 2 MiB, up to {full // MIB} MiB", CHUNK, self.appends - 1),
@@ -83,36 +97,58 @@ class Plan:
             elementwise("add", "a + b", 12),
             elementwise("add in place", "out.add_(b)", 12),
             elementwise("add a row", "a + row", 8),
+            elementwise("add a row, odd sizes", "odd + odd[0]", 8),
             elementwise("multiply float16", "h * h2", 6),
+            elementwise("multiply bfloat16", "brain * 3", 4),
+            elementwise("add uint8", "octets + octets", 2),
+            elementwise("compare", "a > b", 9),
+            elementwise("where", "where(mask, a, b)", 13),
             elementwise("exp", "a.exp()", 8),
+            elementwise("tanh, float16", "h.tanh()", 4),
             elementwise("cast to float16", "a.half()", 6),
-            Workload(
-                "transposed copy",
-                "a.t().contiguous()",
-                nbytes=8 * count,
-                least_speed_up=2,
-            ),
-            Workload(
-                "transposed copy, float16",
-                "h.t().contiguous()",
-                nbytes=4 * count,
-                least_speed_up=2,
-            ),
-            Workload("small add", "small + small", self.launches, least_speed_up=2),
-            Workload(
-                "small multiply in place",
-                "small.mul_(1.0)",
-                self.launches,
-                least_speed_up=2,
-            ),
-            Workload("small sum", "small.sum()", self.launches, least_speed_up=2),
+            elementwise("fill", "out.fill_(1.5)", 4),
+            transposed("transposed copy", "a.t().contiguous()", 8 * count),
+            transposed("transposed copy, odd sizes", "odd.t().contiguous()", 8 * odd),
+            transposed("transposed copy, float16", "h.t().contiguous()", 4 * count),
+            transposed("transposed copy, uint8", "octets.t().contiguous()", 2 * count),
+            transposed("permuted copy", "images.permute(0, 2, 3, 1).contiguous()", 8 * count),
+            small("small add", "small + small"),
+            small("small multiply in place", "small.mul_(1.0)"),
+            small("small transposed copy", "small.t().contiguous()"),
+            small("small clone", "small.clone()"),
+            small("small sum", "small.sum()"),
+            small("small softmax", "small.softmax(1)"),
+            small("small product", "small @ small"),
+            Workload("read one value", "small.fill_(small[0][0].item())", self.launches // 10),
+            Workload("add, 1 MB", "medium + medium", self.launches // 10),
+            Workload("sum, 1 MB", "medium.sum()", self.launches // 10),
             Workload("sum", "a.sum()", nbytes=4 * count),
+            Workload("sum, float16", "h.mean()", nbytes=2 * count),
+            Workload("sum of rows", "a.sum(1)", nbytes=4 * count),
+            Workload("sum of rows, odd sizes", "odd.sum(1)", nbytes=4 * odd),
+            Workload("sum of short rows", "a.view(-1, 16).sum(1)", nbytes=4 * count),
             Workload("sum of columns", "a.sum(0)", nbytes=4 * count),
+            Workload("argmax", "a.argmax(1)", nbytes=4 * count),
+            Workload("variance", "a.std(1)", nbytes=4 * count),
             Workload("softmax", "a.softmax(1)", nbytes=8 * count),
-            Workload("cumsum", "a.cumsum(1)", nbytes=8 * count),
-            Workload("mask", "a.masked_select(a > b)"),
+            Workload("softmax of short rows", "a.view(-1, 128).softmax(1)", nbytes=8 * count),
+            Workload("softmax of columns", "a.softmax(0)", nbytes=8 * count),
+            Workload("layer norm", "layer_norm(a, row.shape, row, row)", nbytes=8 * count),
+            Workload("cumsum of rows", "a.cumsum(1)", nbytes=8 * count),
+            Workload("cumsum of columns", "a.cumsum(0)", nbytes=8 * count),
+            Workload("cumsum", "a.flatten().cumsum(0)", nbytes=8 * count),
+            Workload("cat", "cat([a, b], 1)", nbytes=16 * count),
+            Workload("select rows", "a.index_select(0, picks)", nbytes=8 * count),
+            Workload("gather", "a.gather(1, places)", 5, nbytes=16 * count),
+            Workload("add to rows", "a.index_add(0, picks, b)", 5),
+            Workload("scatter_add", "a.scatter_add(1, places, b)", 2),
+            Workload("mask", "a.masked_select(mask)", 5),
             Workload("sort rows", "a.sort(1).values", 2),
+            Workload("sort", "a.flatten().sort().values", 2),
+            Workload("top 10 of rows", "a.topk(10).values", 2),
             Workload("product", "a @ b", 2),
+            Workload("product, float16", "h @ h2", 5),
+            Workload("product with a vector", "a @ row", nbytes=4 * count),
         ]
 
 
@@ -143,7 +179,7 @@ def tensh_script(plan: Plan) -> str:
                 peak = max(cuda::max_memory_allocated() - allocated, cuda::memory_reserved() - reserved);
             }}
             let i = {work.calls};
-            let result = ({work.expression}).flatten();
+            let result = ({work.expression}).flatten().double();
             let samples = result[ix(slice((), (), result.numel() / {SAMPLES} + 1))].tolist();
             print(`[${{best}}, ${{peak}}, ${{samples}}]`);
         }}""")
@@ -169,6 +205,9 @@ def run_pytorch(plan: Plan, device: str) -> list[Measured]:
     scope: dict[str, Any] = {
         "rand": torch.rand,
         "tensor": torch.tensor,
+        "cat": torch.cat,
+        "where": torch.where,
+        "layer_norm": torch.nn.functional.layer_norm,
         "uint8": torch.uint8,
     }
     on_gpu = device == "cuda"
@@ -196,15 +235,17 @@ def run_pytorch(plan: Plan, device: str) -> list[Measured]:
             times.append((time.perf_counter() - start) / work.calls)
         # Live bytes only, although its cache also keeps every block that was outgrown.
         peak = torch.cuda.max_memory_allocated() - allocated
-        result = eval(work.expression, scope, {"i": work.calls}).flatten()
+        result = eval(work.expression, scope, {"i": work.calls}).flatten().double()
         results.append(Measured(min(times[1:]), peak, result[:: result.numel() // SAMPLES + 1].tolist()))
         del result
     return results
 
 
-def agree(ours: list[float], theirs: list[float]) -> bool:
+def agree(work: Workload, ours: list[float], theirs: list[float]) -> bool:
+    # A 16-bit result may round the other way.
+    tolerance = 1e-3 if "float16" in work.name else 1e-4
     return len(ours) == len(theirs) and all(
-        math.isclose(a, b, rel_tol=1e-4) for a, b in zip(ours, theirs, strict=True)
+        math.isclose(a, b, rel_tol=tolerance, abs_tol=1e-7) for a, b in zip(ours, theirs, strict=True)
     )
 
 
@@ -259,7 +300,7 @@ def main() -> int:
     command, has_gpu = [str(options.tensh.resolve())], torch.cuda.is_available()
     plan = Plan(rounds=5, side=options.side, appends=512, launches=10_000)
     if options.check:
-        plan = Plan(rounds=1, side=32, appends=8, launches=2)
+        plan = Plan(rounds=1, side=32, appends=8, launches=10)
         if subprocess.run([*command, "doctor"], capture_output=True, check=False).returncode:
             command.append("--emulate-cuda")
     elif not has_gpu:
@@ -276,7 +317,7 @@ def main() -> int:
     wrong = [
         work.name
         for work, a, b in zip(workloads, ours, theirs, strict=True)
-        if not agree(a.samples, b.samples)
+        if not agree(work, a.samples, b.samples)
     ]
     print(f"The results differ: {'; '.join(wrong)}" if wrong else f"All {len(workloads)} results agree.")
     return int(bool(wrong))
