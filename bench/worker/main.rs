@@ -113,8 +113,11 @@ fn main() -> Result<()> {
     };
     tensh::set_num_threads(threads.parse()?);
     with_stack(STACK_SIZE, || {
-        let mut worker =
-            Worker { session: Session::new(&Host::new()), uses_rust: kind == "rust", prepared: None };
+        let mut worker = Worker {
+            session: Session::new(&Host::new().with_direct_calls()),
+            uses_rust: kind == "rust",
+            prepared: None,
+        };
         for line in std::io::stdin().lines() {
             println!("{}", worker.answer(&serde_json::from_str(&line?)?)?);
         }

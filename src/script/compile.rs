@@ -17,6 +17,7 @@ use super::Host;
 use super::bind::ScriptResult;
 use super::catalog::Catalog;
 use super::diagnostic::{self, Report};
+use super::direct::Lowering;
 use super::source::{Source, site_of};
 use super::syntax::lint;
 use super::tune::Tuner;
@@ -47,10 +48,11 @@ pub(super) fn compile(host: &Host, engine: &Engine, source: &Arc<Source>) -> Res
         (Ok(_), Some(refusal)) => return Err(diagnostic::of_refusal(source, refusal)),
     };
     let overridden = host.note_functions(ast.iter_functions().map(|function| function.name));
-    let tuner = Tuner {
-        is_native: &|name| Catalog::get().find(name).is_some_and(|entry| !overridden.contains(entry.name)),
-    };
     let name = ImmutableString::from(source.rhai_name());
+    let is_native =
+        &|name: &str| Catalog::get().find(name).is_some_and(|entry| !overridden.contains(entry.name));
+    let tuner =
+        Tuner { is_native, lowering: host.has_direct_calls().then(|| Lowering { source: &name, is_native }) };
     let mut functions = Module::new();
     for mut definition in ast.iter_fn_def().map(|definition| ScriptFuncDef::clone(definition)) {
         let ScriptFuncPayload::Statements(body) = &mut definition.body;

@@ -10,7 +10,7 @@ use rhai::{
 use super::bind::ScriptResult;
 use super::syntax::lint;
 use super::value::{self, Pointer};
-use super::{Host, ScriptTensor, builtins, compile, register, stack, write_back};
+use super::{Host, ScriptTensor, builtins, compile, direct, register, stack, write_back};
 use crate::base::{DType, interrupt};
 use crate::layout::MemoryFormat;
 use crate::memory::{Heap, Storage};
@@ -40,6 +40,7 @@ pub(super) fn install(host: &Host, engine: &mut Engine) {
     engine.on_var(resolve_constant).on_parse_token(map_token);
     engine.register_custom_operator("@", MATMUL_PRECEDENCE).expect("`@` is reserved and has no meaning");
     compile::install(host, engine);
+    direct::install(host, engine);
 
     let mut module = Module::new();
     add_type::<ScriptTensor>(&mut module, "Tensor", |tensor| tensor.to_string());

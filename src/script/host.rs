@@ -39,6 +39,7 @@ struct Shared {
     sources: Sources,
     has_file_access: AtomicBool,
     has_color: AtomicBool,
+    has_direct_calls: AtomicBool,
     /// The built-in functions whose names some script has given to a `fn` of its own.
     overridden: Mutex<BTreeSet<&'static str>>,
     /// The latest raised problems, each with the tag of its map.
@@ -74,6 +75,19 @@ impl Host {
     pub fn with_color(self, color: bool) -> Host {
         self.0.has_color.store(color, Ordering::Relaxed);
         self
+    }
+
+    /// Lets the scripts that it compiles call tensh's functions without asking the engine, which halves the time of
+    /// a small call. They then miss any overload that you register under one of those names, and the `on_var`
+    /// callback misses most variables.
+    #[must_use]
+    pub fn with_direct_calls(self) -> Host {
+        self.0.has_direct_calls.store(true, Ordering::Relaxed);
+        self
+    }
+
+    pub(super) fn has_direct_calls(&self) -> bool {
+        self.0.has_direct_calls.load(Ordering::Relaxed)
     }
 
     /// Takes note of a script's functions, and returns all the built-in names that are overridden so far.

@@ -13,6 +13,7 @@ pub(crate) mod catalog;
 mod compare;
 mod compile;
 pub(crate) mod diagnostic;
+mod direct;
 pub(crate) mod engine;
 mod host;
 mod register;

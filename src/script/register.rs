@@ -8,7 +8,7 @@ use std::collections::BTreeMap;
 
 use rhai::{Dynamic, Engine, FuncRegistration, Module, NativeCallContext, RhaiFunc, Shared};
 
-use super::bind::{Caller, ScriptResult, Signature, Types, dispatch};
+use super::bind::{Caller, ScriptResult, Signature, Types, dispatch, dispatch_mut};
 use super::catalog::{Catalog, Entry};
 use super::value::Pointer;
 use super::{Host, ScriptTensor, write_back};
@@ -40,7 +40,7 @@ pub(super) fn install(host: &Host, engine: &mut Engine, mut global: Module) {
     let mut namespaces = BTreeMap::<&str, Module>::new();
     for entries in Catalog::get().overloads() {
         let native = |handler| native(host, entries, handler);
-        let call: Handler = |caller, entries, values| dispatch(caller, entries, values);
+        let call: Handler = |caller, entries, values| dispatch_mut(caller, entries, values);
         match entries[0].name {
             "[]" => add_subscripts(
                 &mut global,
@@ -93,12 +93,16 @@ fn native(host: &Host, entries: &'static [Entry], handler: Handler) -> RhaiFunc 
     RhaiFunc::Method { func, has_context: true, is_pure: true, is_volatile: true }
 }
 
-fn add_function(module: &mut Module, name: &str, entries: &[Entry], function: &RhaiFunc) {
-    // Room for the keywords and for one argument too many, which gets a better error from us than from Rhai.
+/// Room for the keywords and for one argument too many, which gets a better error from us than from Rhai.
+pub(super) fn most_arguments(entries: &[Entry]) -> usize {
     let arity =
         |text: &str| if text.contains("...") { MAX_ARGUMENTS } else { Signature::count_positional(text) + 2 };
     let most = entries.iter().flat_map(|entry| &entry.forms).map(|form| arity(form.text)).max();
-    for count in 0..=most.unwrap_or(0).min(MAX_ARGUMENTS) {
+    most.unwrap_or(0).min(MAX_ARGUMENTS)
+}
+
+fn add_function(module: &mut Module, name: &str, entries: &[Entry], function: &RhaiFunc) {
+    for count in 0..=most_arguments(entries) {
         // Rhai's `take(x)` also has a `Dynamic` parameter. It is kept for everything but tensors.
         let types = if (name, count) == ("take", 1) { &[TENSOR] } else { &[ANY; MAX_ARGUMENTS][..count] };
         FuncRegistration::new(name).set_into_module_raw(module, types, function.clone());
@@ -151,9 +155,9 @@ fn add_operator(module: &mut Module, entries: &[Entry], function: &RhaiFunc) {
 }
 
 /// As in PyTorch, a loop runs over `unbind`.
-fn rows(host: &Host, mut tensor: Dynamic) -> Box<dyn Iterator<Item = ScriptResult>> {
+fn rows(host: &Host, tensor: Dynamic) -> Box<dyn Iterator<Item = ScriptResult>> {
     let caller = Caller { host, context: None, site: Site::UNKNOWN };
-    match dispatch(caller, Catalog::get().named("unbind"), &[&mut tensor]) {
+    match dispatch(caller, Catalog::get().named("unbind"), &[&tensor]) {
         Ok(rows) => Box::new(rows.into_array().into_iter().flatten().map(Ok)),
         Err(error) => Box::new([Err(error)].into_iter()),
     }

@@ -3,12 +3,16 @@
 //! - A literal array or range is built once, and not at each use.
 //! - A call to a built-in function does not first look for a script function of that name. For a method, that
 //!   search costs more than most views do.
+//! - Where the host allows it, such a call is made [directly](super::direct).
 
 use rhai::{Dynamic, Expr, FnCallExpr, FnCallHashes, Stmt, Token};
+
+use super::direct::{Lowering, next_link};
 
 pub(super) struct Tuner<'a> {
     /// Whether no script function can have this name.
     pub is_native: &'a dyn Fn(&str) -> bool,
+    pub lowering: Option<Lowering<'a>>,
 }
 
 impl Tuner<'_> {
@@ -22,8 +26,25 @@ impl Tuner<'_> {
             Stmt::For(parts, _) => &mut parts.2,
             Stmt::Block(block) => return self.block(block.statements_mut()),
             Stmt::Var(parts, ..) => return self.expression(&mut parts.1),
-            Stmt::Assignment(parts) => return self.each([&mut parts.1.lhs, &mut parts.1.rhs]),
-            Stmt::FnCall(call, _) => return self.call(call),
+            Stmt::Assignment(parts) => {
+                self.parts(&mut parts.1.lhs);
+                self.expression(&mut parts.1.rhs);
+                if let Some(direct) =
+                    self.lowering.as_ref().and_then(|lowering| lowering.assignment(statement))
+                {
+                    *statement = Stmt::Expr(direct.into());
+                }
+                return;
+            }
+            Stmt::FnCall(..) => {
+                let Stmt::FnCall(call, position) = std::mem::take(statement) else { return };
+                let mut call = Expr::FnCall(call, position);
+                self.expression(&mut call);
+                return *statement = match call {
+                    Expr::FnCall(call, position) => Stmt::FnCall(call, position),
+                    direct => Stmt::Expr(direct.into()),
+                };
+            }
             Stmt::Expr(value) | Stmt::Return(Some(value), ..) => return self.expression(value),
             Stmt::Switch(parts, _) => {
                 return self.each(parts.1.expressions.iter_mut().map(|case| &mut case.rhs));
@@ -40,9 +61,25 @@ impl Tuner<'_> {
     }
 
     fn expression(&self, expression: &mut Expr) {
+        self.parts(expression);
+        if let Some(value) = constant(expression) {
+            *expression = Expr::DynamicConstant(value.into(), expression.position());
+        } else if let Some(direct) =
+            self.lowering.as_ref().and_then(|lowering| lowering.expression(expression))
+        {
+            *expression = direct;
+        }
+    }
+
+    /// Leaves the expression itself as it is, as the target of an assignment and the links of a chain need.
+    fn parts(&self, expression: &mut Expr) {
+        let has_next_link = next_link(expression).is_some();
         match expression {
             Expr::FnCall(call, _) | Expr::MethodCall(call, _) => self.call(call),
-            Expr::Dot(pair, ..) | Expr::Index(pair, ..) => self.each([&mut pair.lhs, &mut pair.rhs]),
+            Expr::Dot(pair, ..) | Expr::Index(pair, ..) => {
+                self.expression(&mut pair.lhs);
+                if has_next_link { self.parts(&mut pair.rhs) } else { self.expression(&mut pair.rhs) }
+            }
             Expr::Array(items, _) | Expr::InterpolatedString(items, _) => self.each(items),
             Expr::And(items, _) | Expr::Or(items, _) | Expr::Coalesce(items, _) => {
                 self.each(items.iter_mut())
@@ -50,9 +87,6 @@ impl Tuner<'_> {
             Expr::Map(parts, _) => self.each(parts.0.iter_mut().map(|field| &mut field.1)),
             Expr::Stmt(block) => self.block(block.statements_mut()),
             _ => {}
-        }
-        if let Some(value) = constant(expression) {
-            *expression = Expr::DynamicConstant(value.into(), expression.position());
         }
     }
 

@@ -72,6 +72,8 @@ impl Pointer {
 
 /// What a catalogue body may return. `None` is `()`, and a `Vec` or an array is a script array.
 pub(crate) trait IntoValue {
+    const IS_TENSOR: bool = false;
+
     fn into_value(self) -> Dynamic;
 }
 
@@ -92,8 +94,6 @@ into_value! {
     (), bool, i64, f64, &str, String, Map => |value| value.into();
     Storage, &'static Heap => |value| Dynamic::from(value);
     u8, u32, u64, usize => |count| Dynamic::from_int(count as i64);
-    Tensor => |tensor| Dynamic::from(ScriptTensor::from(tensor));
-    &Tensor => |tensor| tensor.clone().into_value();
     Ranked => |ranked| record([("values", ranked.values), ("indices", ranked.indices)]);
     DataPtr => |pointer| Dynamic::from(Pointer(Arc::new(Mutex::new(pointer))));
     Dims => |dims| Dynamic::from_array(dims.iter().copied().map(Dynamic::from_int).collect());
@@ -104,6 +104,24 @@ into_value! {
         Scalar::Int(x) => x.into(),
         Scalar::Float(x) => x.into(),
     };
+}
+
+impl IntoValue for Tensor {
+    const IS_TENSOR: bool = true;
+
+    #[inline]
+    fn into_value(self) -> Dynamic {
+        Dynamic::from(ScriptTensor::from(self))
+    }
+}
+
+impl IntoValue for &Tensor {
+    const IS_TENSOR: bool = true;
+
+    #[inline]
+    fn into_value(self) -> Dynamic {
+        self.clone().into_value()
+    }
 }
 
 impl<T: IntoValue> IntoValue for Option<T> {

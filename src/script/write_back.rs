@@ -9,7 +9,7 @@ use std::collections::HashSet;
 
 use rhai::{Dynamic, EvalAltResult, Identifier, ImmutableString, NativeCallContext, Position};
 
-use super::bind::{Caller, ScriptResult, dispatch};
+use super::bind::{Caller, ScriptResult, dispatch_mut};
 use super::catalog::{Catalog, Entry};
 use super::diagnostic::Problem;
 use super::{ScriptTensor, value};
@@ -36,7 +36,8 @@ pub(super) fn note_member_name(name: &Identifier) {
 }
 
 /// This error makes Rhai report the property as unknown.
-fn refuse_property(index: &Dynamic) -> ScriptResult<()> {
+#[inline]
+pub(super) fn refuse_property(index: &Dynamic) -> ScriptResult<()> {
     if let Some(name) = index.read_lock::<ImmutableString>()
         && rhai::is_valid_identifier(&name)
         && MEMBER_NAMES.lock().as_ref().is_some_and(|names| names.contains(name.as_str()))
@@ -93,7 +94,7 @@ pub(super) fn read_property(
     entries: &'static [Entry],
     values: &mut [&mut Dynamic],
 ) -> ScriptResult {
-    dispatch(caller, entries, values).map(|value| Stamp::new(caller, false).put_on(value))
+    dispatch_mut(caller, entries, values).map(|value| Stamp::new(caller, false).put_on(value))
 }
 
 pub(super) fn write_property(
@@ -101,7 +102,7 @@ pub(super) fn write_property(
     entries: &'static [Entry],
     values: &mut [&mut Dynamic],
 ) -> ScriptResult {
-    if Stamp::new(caller, false).is_on(values[1], || dispatch(caller, entries, &values[..1])) {
+    if Stamp::new(caller, false).is_on(values[1], || dispatch_mut(caller, entries, &values[..1])) {
         return Ok(Dynamic::UNIT);
     }
     let name = entries[0].name;
@@ -111,7 +112,7 @@ pub(super) fn write_property(
                 .with_hint("only `requires_grad`, `grad` and `data` can be assigned; to change a copy, name it first");
             Err(caller.host.raise(problem.at(caller.site)))
         }
-        setter => dispatch(caller, setter, values),
+        setter => dispatch_mut(caller, setter, values),
     }
 }
 
@@ -121,7 +122,7 @@ pub(super) fn read_subscript(
     values: &mut [&mut Dynamic],
 ) -> ScriptResult {
     refuse_property(values[1])?;
-    let result = dispatch(caller, entries, values);
+    let result = dispatch_mut(caller, entries, values);
     if let Err(error) = &result
         && let EvalAltResult::ErrorRuntime(thrown, _) = &**error
     {
@@ -136,7 +137,7 @@ pub(super) fn write_subscript(
     values: &mut [&mut Dynamic],
 ) -> ScriptResult {
     static SETTER: std::sync::LazyLock<&[Entry]> = std::sync::LazyLock::new(|| Catalog::get().named("[]="));
-    if Stamp::new(caller, true).is_on(values[2], || dispatch(caller, entries, &values[..2])) {
+    if Stamp::new(caller, true).is_on(values[2], || dispatch_mut(caller, entries, &values[..2])) {
         return Ok(Dynamic::UNIT);
     }
     refuse_property(values[1])?;
@@ -144,13 +145,13 @@ pub(super) fn write_subscript(
         Some((site, count, thrown)) if site == caller.site && count + 1 == operations(caller) => {
             Err(EvalAltResult::ErrorRuntime(thrown, Position::NONE).into())
         }
-        _ => dispatch(caller, &SETTER, values),
+        _ => dispatch_mut(caller, &SETTER, values),
     }
 }
 
 /// `+=` and its kin.
 pub(super) fn update(caller: Caller, entries: &'static [Entry], values: &mut [&mut Dynamic]) -> ScriptResult {
-    let result = dispatch(caller, entries, values)?;
+    let result = dispatch_mut(caller, entries, values)?;
     if let Some(mut tensor) = values[0].write_lock::<ScriptTensor>() {
         tensor.read_at.take_if(|stamp| stamp.level == Stamp::new(caller, false).level);
     }

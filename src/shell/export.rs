@@ -69,6 +69,7 @@ pub(super) fn run(options: &Options, settings: &Settings) -> Status {
     }?;
     let tests =
         Arc::new(Tests { filter: options.filter.clone().unwrap_or_default(), has_failed: false.into() });
+    // No direct calls, since the program takes its names from the variables that Rhai reads.
     let host = Host::new();
     host.test_with(tests.clone());
     let mut session = run::new_session(host, &options.args);

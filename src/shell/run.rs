@@ -92,7 +92,7 @@ pub(super) fn run(options: &Options, settings: &Settings) -> Status {
 
     let _backstop = limit.map(stop::exit_after);
     // The system takes memory back faster than dropping each value would.
-    let session = Box::leak(Box::new(new_session(Host::new(), &args)));
+    let session = Box::leak(Box::new(new_session(Host::new().with_direct_calls(), &args)));
     let script = Box::leak(Box::new(compile(session, source)?));
     stop::catch_ctrl_c();
     match execute(session, script, limit) {

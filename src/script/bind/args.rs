@@ -23,7 +23,7 @@ pub(super) enum Value<'a> {
     Number(Scalar),
     Tensor(DynamicReadLock<'a, ScriptTensor>),
     Text(DynamicReadLock<'a, ImmutableString>),
-    Spread(&'a [&'a mut Dynamic]),
+    Spread(&'a [&'a Dynamic]),
     Other(&'a Dynamic),
     DefaultText(&'static str),
     DefaultInts(&'static [i64]),
@@ -350,7 +350,7 @@ impl<'a> Args<'a> {
     /// The values of a parameter of type `any...`.
     pub fn rest(&self, slot: usize) -> SmallVec<[&'a Dynamic; 8]> {
         match self.slots[slot] {
-            Value::Spread(values) => values.iter().map(|value| &**value).collect(),
+            Value::Spread(values) => values.into(),
             _ => smallvec::smallvec![self.any(slot)],
         }
     }

@@ -21,6 +21,18 @@ use crate::base::{Code, Error, Site};
 /// What Rhai's callbacks return.
 pub(super) type ScriptResult<T = Dynamic> = Result<T, Box<EvalAltResult>>;
 
+/// The arguments of a call.
+pub(super) type Values<'a> = smallvec::SmallVec<[&'a Dynamic; 8]>;
+
+/// Runs a call that comes from Rhai.
+pub(super) fn dispatch_mut(
+    caller: Caller,
+    entries: &'static [Entry],
+    values: &[&mut Dynamic],
+) -> ScriptResult {
+    dispatch(caller, entries, &values.iter().map(|value| &**value).collect::<Values>())
+}
+
 /// Sees each call whose arguments fit a form. A call that runs a closure encloses the closure's calls.
 pub(crate) trait Observer: Send + Sync {
     fn before(&self, call: &Args);
@@ -47,12 +59,12 @@ impl<'a> Caller<'a> {
 /// The values of a call. A trailing map is also held open, since it may be the keywords.
 #[derive(Clone, Copy)]
 struct Given<'a> {
-    values: &'a [&'a mut Dynamic],
+    values: &'a [&'a Dynamic],
     trailing_map: Option<&'a Map>,
 }
 
 /// Runs the first form of `entries`, which share a name, that `values` fit.
-pub(super) fn dispatch(caller: Caller, entries: &'static [Entry], values: &[&mut Dynamic]) -> ScriptResult {
+pub(super) fn dispatch(caller: Caller, entries: &'static [Entry], values: &[&Dynamic]) -> ScriptResult {
     let trailing_map = values.last().and_then(|last| last.read_lock::<Map>());
     let given = Given { values, trailing_map: trailing_map.as_deref() };
     let mut args = Args::new(caller, &entries[0], values.len() - usize::from(given.trailing_map.is_some()));

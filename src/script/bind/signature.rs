@@ -108,7 +108,7 @@ impl Types {
 
     /// Whether `values` can be the elements of a variadic parameter.
     #[inline]
-    pub(super) fn spreads(self, values: &[&mut Dynamic]) -> bool {
+    pub(super) fn spreads(self, values: &[&Dynamic]) -> bool {
         self.has(Types::ANY)
             || (self.has(Types::INT_ARRAY) && values.iter().all(|value| value.is_int()))
             || (self.has(Types::TENSORS) && values.iter().all(|value| value.is::<ScriptTensor>()))

@@ -141,6 +141,7 @@ pub(crate) struct Form {
     pub text: &'static str,
     parsed: OnceLock<Signature>,
     pub(super) body: Box<Body>,
+    pub(super) returns_tensor: bool,
 }
 
 /// A literal, or a `String` that a table of entries has formatted.
@@ -225,7 +226,7 @@ impl Entry {
         signature: impl Text,
         body: impl Fn(&Args) -> Result<R> + Send + Sync + 'static,
     ) -> &mut Entry {
-        self.push_form(signature.keep(), Box::new(move |args| body(args).map(R::into_value)))
+        self.push_form(signature.keep(), R::IS_TENSOR, Box::new(move |args| body(args).map(R::into_value)))
     }
 
     /// As [`form`](Self::form), for a body that returns one of its arguments, as in-place methods do.
@@ -234,12 +235,12 @@ impl Entry {
         signature: impl Text,
         body: impl for<'a> Fn(&'a Args) -> Result<&'a Tensor> + Send + Sync + 'static,
     ) -> &mut Entry {
-        self.push_form(signature.keep(), Box::new(move |args| body(args).map(IntoValue::into_value)))
+        self.push_form(signature.keep(), true, Box::new(move |args| body(args).map(IntoValue::into_value)))
     }
 
     /// Kept out of [`form`](Self::form), which is compiled once for each body.
-    fn push_form(&mut self, text: &'static str, body: Box<Body>) -> &mut Entry {
-        self.forms.push(Form { text, parsed: OnceLock::new(), body });
+    fn push_form(&mut self, text: &'static str, returns_tensor: bool, body: Box<Body>) -> &mut Entry {
+        self.forms.push(Form { text, parsed: OnceLock::new(), body, returns_tensor });
         self
     }
 

@@ -193,7 +193,7 @@ fn save(repl: &mut Repl, file: &str, replaces: bool) -> Result<(), Stop> {
 }
 
 fn reset(repl: &mut Repl, _: &str) -> Result<(), Stop> {
-    repl.session = run::new_session(Host::new(), &repl.args);
+    repl.session = run::new_session(Host::new().with_direct_calls(), &repl.args);
     repl.transcript.clear();
     Ok(())
 }

@@ -46,7 +46,7 @@ struct Repl {
 
 /// `first` runs before the first prompt. On a pipe, the exit code says whether any entry failed.
 pub(super) fn run(first: Option<Source>, args: Vec<String>, limit: Option<Duration>) -> Status {
-    let session = run::new_session(Host::new(), &args);
+    let session = run::new_session(Host::new().with_direct_calls(), &args);
     let repl = Box::leak(Box::new(Repl {
         session,
         args,

@@ -82,7 +82,7 @@ pub(in crate::shell) fn run(options: Options, settings: &Settings) -> Status {
 
 impl Worker {
     fn run_file(self: &Arc<Self>) -> Result<Ending, Report> {
-        let host = Host::new();
+        let host = Host::new().with_direct_calls();
         host.test_with(self.clone());
         let session = Box::leak(Box::new(run::new_session(host, &[])));
         let print = |text: &str| Event::Output(text.into()).send();

@@ -1,0 +1,182 @@
+//! Calls that go from the syntax tree straight to the catalogue.
+//!
+//! Rhai takes longer to find a function and copy its arguments than most calls on small tensors take to run. So
+//! [`lower`] replaces each expression that can only mean a catalogue function with a piece of custom syntax, which
+//! borrows its variables and constants. It must mean the same as the original, down to the order of evaluation.
+
+mod lower;
+#[cfg(test)]
+mod tests;
+
+use rhai::{
+    Dynamic, Engine, EvalContext, Expr, Expression, ImmutableString, NativeCallContext, Position, Shared,
+};
+use smallvec::SmallVec;
+
+use super::bind::{Caller, ScriptResult, Values, dispatch};
+use super::catalog::Entry;
+use super::{Host, ScriptTensor, write_back};
+use crate::base::Site;
+pub(super) use lower::{Lowering, next_link};
+
+/// No script can spell it. Rhai compares it at every call, so it is short.
+const SYNTAX: &str = "1";
+
+/// What a piece of that syntax holds.
+enum Node {
+    Call(Call),
+    /// `call` if the variable holds a tensor, and else the original.
+    IfTensor {
+        variable: ImmutableString,
+        call: Shared<Node>,
+        original: Expr,
+    },
+    /// Left to Rhai. It may assign to any variable.
+    Opaque(Expr),
+}
+
+struct Call {
+    entries: &'static [Entry],
+    style: Style,
+    /// The arguments that take work, in the order of evaluation.
+    computed: Vec<Shared<Node>>,
+    arguments: Vec<Argument>,
+    position: Position,
+    site: Site,
+}
+
+#[derive(Clone, Copy)]
+enum Style {
+    Function,
+    Subscript,
+    /// Ours only if an operand is a tensor. The commonest on two integers have a function, which may decline.
+    Operator(Option<OnIntegers>),
+}
+
+type OnIntegers = fn(i64, i64) -> Option<Dynamic>;
+
+enum Argument {
+    Constant(Dynamic),
+    /// A name, and the expression by which Rhai copies a value that cannot be borrowed.
+    Variable(ImmutableString, Expr),
+    Computed(usize),
+}
+
+pub(super) fn install(host: &Host, engine: &mut Engine) {
+    let host = host.clone();
+    let run = move |context: &mut EvalContext, _: &[Expression], state: &Dynamic| {
+        state.read_lock::<Shared<Node>>().expect("only `lower` makes this syntax").evaluate(&host, context)
+    };
+    engine.register_custom_syntax_with_state_raw(SYNTAX, |_, _, _| Ok(None), false, run);
+}
+
+#[inline]
+fn is_tensor(value: &Dynamic) -> bool {
+    value.read_lock::<ScriptTensor>().is_some()
+}
+
+fn by_rhai(expression: &Expr, context: &mut EvalContext) -> ScriptResult {
+    context.eval_expression_tree(&expression.into()).map(Dynamic::flatten)
+}
+
+impl Node {
+    #[inline]
+    fn evaluate(&self, host: &Host, context: &mut EvalContext) -> ScriptResult {
+        let mut node = self;
+        loop {
+            match node {
+                Node::Call(call) => return call.evaluate(host, context),
+                Node::IfTensor { variable, call, .. }
+                    if context.scope().get(variable).is_some_and(is_tensor) =>
+                {
+                    node = call
+                }
+                Node::IfTensor { original, .. } | Node::Opaque(original) => {
+                    return by_rhai(original, context);
+                }
+            }
+        }
+    }
+}
+
+impl Call {
+    fn evaluate(&self, host: &Host, context: &mut EvalContext) -> ScriptResult {
+        let mut computed = SmallVec::<[Dynamic; 3]>::new();
+        for node in &self.computed {
+            computed.push(node.evaluate(host, context)?);
+        }
+        let result = match self.borrow_and_run(host, context, &computed) {
+            Some(result) => result,
+            None => self.copy_and_run(host, context, &mut computed),
+        };
+        result.map_err(|mut error| {
+            if error.position().is_none() {
+                error.set_position(self.position);
+            }
+            error
+        })
+    }
+
+    #[inline]
+    fn borrow_and_run(
+        &self,
+        host: &Host,
+        context: &EvalContext,
+        computed: &[Dynamic],
+    ) -> Option<ScriptResult> {
+        let mut values = Values::new();
+        for argument in &self.arguments {
+            let value = match argument {
+                Argument::Constant(value) => value,
+                Argument::Variable(name, _) => context.scope().get(name)?,
+                Argument::Computed(at) => &computed[*at],
+            };
+            if value.is_shared() && !is_tensor(value) {
+                return None;
+            }
+            values.push(value);
+        }
+        self.run(host, context, &values)
+    }
+
+    /// For captured variables, the names of dtypes, and operators that turn out to be Rhai's.
+    #[inline(never)]
+    fn copy_and_run(&self, host: &Host, context: &mut EvalContext, computed: &mut [Dynamic]) -> ScriptResult {
+        let mut values = SmallVec::<[Dynamic; 4]>::new();
+        for argument in &self.arguments {
+            values.push(match argument {
+                Argument::Constant(value) => value.clone(),
+                Argument::Variable(_, variable) => by_rhai(variable, context)?,
+                Argument::Computed(at) => computed[*at].take(),
+            });
+        }
+        // A value that is still shared is locked by a call in progress, which Rhai reports.
+        if !values.iter().any(Dynamic::is_shared)
+            && let Some(result) = self.run(host, context, &values.iter().collect::<Values>())
+        {
+            return result;
+        }
+        let mut values: SmallVec<[_; 4]> = values.iter_mut().collect();
+        context.call_native_fn_raw(self.entries[0].name, false, &mut values)
+    }
+
+    /// `None` if the call is Rhai's.
+    #[inline]
+    fn run(&self, host: &Host, context: &EvalContext, values: &[&Dynamic]) -> Option<ScriptResult> {
+        match self.style {
+            Style::Function => {}
+            Style::Subscript => {
+                if let Err(error) = write_back::refuse_property(values[1]) {
+                    return Some(Err(error));
+                }
+            }
+            Style::Operator(_) if values.iter().any(|value| is_tensor(value)) => {}
+            Style::Operator(on_integers) => {
+                return on_integers?(values[0].as_int().ok()?, values.get(1)?.as_int().ok()?).map(Ok);
+            }
+        }
+        let (engine, state) = (context.engine(), context.global_runtime_state());
+        let context = NativeCallContext::new_with_all_fields(engine, "", None, state, self.position);
+        Some(dispatch(Caller { host, context: Some(&context), site: self.site }, self.entries, values))
+    }
+}
