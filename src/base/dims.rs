@@ -55,6 +55,12 @@ impl Dims {
         items.to_vec()
     }
 
+    /// The length and the items, padded with zeros, if there are at most four. Loops over them can be unrolled.
+    #[inline(always)]
+    pub(crate) fn padded(&self) -> Option<(usize, &[i64; INLINE])> {
+        if let Repr::Inline(len, items) = &self.0 { Some((*len as usize, items)) } else { None }
+    }
+
     /// Appends one.
     #[inline(always)]
     pub fn push(&mut self, item: i64) {

@@ -189,16 +189,23 @@ impl miette::Diagnostic for Error {
     }
 }
 
+/// Keeps the making of an error out of the function that returns it, which can then be small enough to inline.
+#[cold]
+#[inline(never)]
+pub(crate) fn rarely(make: impl FnOnce() -> Error) -> Error {
+    make()
+}
+
 /// Returns an error: `fail!(Shape, "message {x}")` or `fail!(Shape, "message {}", x; "hint {y}")`.
 /// `fail!(strict Shape, ...)` makes it [`Error::strict`].
 macro_rules! fail {
     (strict $code:ident, $($message:expr),+ $(; $($hint:expr),+)?) => {
-        return Err($crate::base::Error::new($crate::base::Code::$code, format!($($message),+))
-            $(.with_hint(format!($($hint),+)))?.strict().into())
+        return Err($crate::base::rarely(|| $crate::base::Error::new($crate::base::Code::$code, format!($($message),+))
+            $(.with_hint(format!($($hint),+)))?.strict()).into())
     };
     ($code:ident, $($message:expr),+ $(; $($hint:expr),+)?) => {
-        return Err($crate::base::Error::new($crate::base::Code::$code, format!($($message),+))
-            $(.with_hint(format!($($hint),+)))?.into())
+        return Err($crate::base::rarely(|| $crate::base::Error::new($crate::base::Code::$code, format!($($message),+))
+            $(.with_hint(format!($($hint),+)))?).into())
     };
 }
 pub(crate) use fail;

@@ -5,16 +5,20 @@ use crate::base::{Dims, MAX_DIMS, Result, fail};
 /// Refuses sizes that no tensor can have.
 #[inline]
 pub(crate) fn check_sizes(sizes: &[i64]) -> Result<()> {
+    let count =
+        sizes.iter().try_fold(1i64, |count, &size| count.checked_mul(size.max(1)).filter(|_| size >= 0));
+    if count.is_some() && sizes.len() <= MAX_DIMS { Ok(()) } else { refuse_sizes(sizes) }
+}
+
+#[cold]
+fn refuse_sizes(sizes: &[i64]) -> Result<()> {
     if sizes.len() > MAX_DIMS {
         fail!(Limit, "a tensor can have {MAX_DIMS} dimensions, not {}", sizes.len());
     }
     if sizes.iter().any(|&size| size < 0) {
         fail!(Argument, "the sizes {sizes:?} include a negative one"; "only `view`, `reshape` and `expand` take -1");
     }
-    if sizes.iter().try_fold(1i64, |count, &size| count.checked_mul(size.max(1))).is_none() {
-        fail!(Limit, "the sizes {sizes:?} make more elements than 64 bits can count");
-    }
-    Ok(())
+    fail!(Limit, "the sizes {sizes:?} make more elements than 64 bits can count")
 }
 
 /// Resolves a possibly negative dimension. A 0-dim tensor takes 0 and -1, as if it had one.

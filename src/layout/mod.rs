@@ -107,7 +107,11 @@ impl Layout {
     /// The number of elements.
     #[inline]
     pub fn numel(&self) -> i64 {
-        self.sizes.iter().product()
+        match self.sizes.padded() {
+            Some((1, sizes)) => sizes[0],
+            Some((2, sizes)) => sizes[0] * sizes[1],
+            _ => self.sizes.iter().product(),
+        }
     }
 
     /// Size and stride of each dimension.
@@ -178,9 +182,14 @@ impl Layout {
     /// The number of elements, if the strides are those of a row-major run.
     #[inline(always)]
     pub(crate) fn run_length(&self) -> Option<i64> {
-        self.axes()
-            .rev()
-            .try_fold(1, |run: i64, (size, stride)| (size == 1 || stride == run).then(|| run * size))
+        let extend = |run: i64, (size, stride)| (stride == run || size == 1).then(|| run * size);
+        match (self.sizes.padded(), self.strides.padded()) {
+            (Some((1, sizes)), Some((_, strides))) => extend(1, (sizes[0], strides[0])),
+            (Some((2, sizes)), Some((_, strides))) => {
+                extend(extend(1, (sizes[1], strides[1]))?, (sizes[0], strides[0]))
+            }
+            _ => self.axes().rev().try_fold(1, extend),
+        }
     }
 
     /// Whether both have the same sizes and strides.

@@ -191,10 +191,12 @@ pub struct Lineage {
 }
 
 impl Lineage {
+    /// Makes an empty lineage that of a tensor made at `root`.
     #[inline]
-    pub(crate) fn starting_at(root: Site, layout: &Layout) -> Lineage {
-        let present = if root.is_known() { Seams::of(layout) } else { Seams(0) };
-        Lineage { root, present, ..Lineage::default() }
+    pub(crate) fn start_at(&mut self, root: Site, layout: &Layout) {
+        if root.is_known() {
+            (self.root, self.present) = (root, Seams::of(layout));
+        }
     }
 
     /// Adds the call that turned the layout `from` into `to`.

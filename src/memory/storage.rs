@@ -1,7 +1,7 @@
 //! A resizable run of bytes that tensors share.
 
 use std::any::Any;
-use std::ops::Range;
+use std::ops::{DerefMut, Range};
 use std::sync::atomic::Ordering::Relaxed;
 use std::sync::atomic::{AtomicBool, AtomicUsize};
 use std::sync::{Arc, LazyLock, Weak};
@@ -9,8 +9,8 @@ use std::sync::{Arc, LazyLock, Weak};
 use parking_lot::{Mutex, MutexGuard};
 
 use super::weak_list::WeakList;
-use super::{Change, Contents, DataPtr, Event, Heap, Watch, Write};
-use crate::base::{BriefLock, DType, Device, Result, Site, fail};
+use super::{Change, Contents, DataPtr, Event, Heap, Roster, Watch, Write};
+use crate::base::{BriefLock, DType, Device, Result, Site, arc_in_place, fail};
 
 /// The storages that were made at a known site.
 static LISTED: BriefLock<WeakList<Shared>> = BriefLock::new(WeakList::new());
@@ -23,8 +23,7 @@ struct Shared {
     resizable: bool,
     valid: bool,
     made: Site,
-    aliases: BriefLock<WeakList<dyn Any + Send + Sync>>,
-    tensors: AtomicUsize,
+    roster: BriefLock<Roster>,
     tokens: AtomicUsize,
     /// Whether there may be watches, so that ordinary writes need not lock to find out.
     watched: AtomicBool,
@@ -100,8 +99,7 @@ impl Storage {
             resizable,
             valid: true,
             made,
-            aliases: BriefLock::new(WeakList::new()),
-            tensors: 0.into(),
+            roster: BriefLock::default(),
             tokens: 0.into(),
             watched: false.into(),
         }
@@ -109,7 +107,7 @@ impl Storage {
 
     #[inline(always)]
     fn wrap(pointer: DataPtr, heap: Option<&'static Heap>, resizable: bool) -> Storage {
-        let shared = Arc::new(Storage::unshared(pointer, heap, resizable));
+        let shared = arc_in_place(|| Storage::unshared(pointer, heap, resizable), |_, _| {});
         if shared.made.is_known() {
             LISTED.lock().push(Arc::downgrade(&shared));
         }
@@ -188,7 +186,7 @@ impl Storage {
 
     /// How many tensors are on it.
     pub fn tensor_count(&self) -> usize {
-        self.shared.tensors.load(Relaxed)
+        self.roster().count()
     }
 
     /// Whether both are the same storage, and not null.
@@ -384,14 +382,10 @@ impl Storage {
         Ok(borrow(address))
     }
 
+    /// Whoever holds it takes no other lock, and drops no tensor.
     #[inline]
-    pub(crate) fn add_tensor(&self) {
-        self.shared.tensors.fetch_add(1, Relaxed);
-    }
-
-    #[inline]
-    pub(crate) fn remove_tensor(&self) {
-        self.shared.tensors.fetch_sub(1, Relaxed);
+    pub(crate) fn roster(&self) -> impl DerefMut<Target = Roster> {
+        self.shared.roster.lock()
     }
 
     /// How many handles there are, counting one for each tensor and saved value on it.
@@ -402,16 +396,6 @@ impl Storage {
     /// Whether nothing but this handle can reach the storage.
     pub(crate) fn is_only_handle(&self) -> bool {
         self.handle_count() == 1
-    }
-
-    #[inline]
-    pub(crate) fn list_alias(&self, tensor: Weak<dyn Any + Send + Sync>) {
-        self.shared.aliases.lock().push(tensor);
-    }
-
-    /// The live tensors that were listed on it. Some may have moved to another storage since.
-    pub(crate) fn listed_aliases(&self) -> Vec<Arc<dyn Any + Send + Sync>> {
-        self.shared.aliases.lock().live()
     }
 
     pub(crate) fn watch(&self, watch: &Arc<Watch>) {

@@ -78,8 +78,13 @@ fn metered(growth: isize, allocate: impl FnOnce() -> *mut u8) -> *mut u8 {
 unsafe impl GlobalAlloc for Metered {
     #[inline]
     unsafe fn alloc(&self, layout: Layout) -> *mut u8 {
-        // SAFETY: the caller's promise.
-        metered(layout.size() as isize, || unsafe { MiMalloc.alloc(layout) })
+        // SAFETY: the caller's promise. Every block is aligned to a word, and not asking for that is twice as fast.
+        metered(layout.size() as isize, || unsafe {
+            match layout.align() <= align_of::<usize>() {
+                true => libmimalloc_sys::mi_malloc(layout.size()).cast(),
+                false => MiMalloc.alloc(layout),
+            }
+        })
     }
 
     #[inline]

@@ -6,6 +6,7 @@ pub(crate) mod graph;
 mod print;
 mod tracking;
 
+use std::mem::ManuallyDrop;
 use std::sync::atomic::Ordering::Relaxed;
 use std::sync::atomic::{AtomicBool, AtomicU64};
 use std::sync::{Arc, OnceLock, Weak};
@@ -13,9 +14,9 @@ use std::sync::{Arc, OnceLock, Weak};
 use tracking::Tracking;
 pub(crate) use tracking::ViewOrigin;
 
-use crate::base::{BriefLock, Code, DType, Error, Result, Scalar, Site, fail};
+use crate::base::{BriefLock, Code, DType, Error, Result, Scalar, Site, arc_in_place, fail};
 use crate::layout::Layout;
-use crate::memory::{Lineage, Step, Storage, ViewKind, Write};
+use crate::memory::{Lineage, Step, Storage, Ticket, ViewKind, Write};
 use crate::plan::Strided;
 
 /// A handle to a tensor: sizes, strides, an offset and a dtype, on a [`Storage`].
@@ -33,8 +34,18 @@ struct Inner {
     base: Option<Tensor>,
     /// Whether `state` has `requires_grad` set or a node, so that operations need not lock to find out.
     tracked: AtomicBool,
-    /// False for values saved for backward, which users never see.
-    is_owner: bool,
+    /// For values of the backward pass, which users never see, and which do not count as owners.
+    is_hidden: bool,
+}
+
+/// What a new tensor takes over from another.
+#[derive(Default)]
+struct Parts<'a> {
+    lineage: Option<&'a Lineage>,
+    tracking: Tracking,
+    version: OnceLock<Arc<Version>>,
+    base: Option<Tensor>,
+    is_hidden: bool,
 }
 
 struct State {
@@ -42,6 +53,24 @@ struct State {
     data: Strided,
     lineage: Lineage,
     tracking: Tracking,
+    /// Its place on its storage's roster. Hidden and undefined tensors have none.
+    ticket: Option<Ticket>,
+}
+
+impl State {
+    /// Puts the tensor at `address` on its storage's roster. See Note [Roster].
+    #[inline(always)]
+    fn enrol(&mut self, address: *const Inner) {
+        let mut roster = self.data.storage.roster();
+        self.ticket = Some(roster.enter(Site::current().is_known().then(|| address.expose_provenance())));
+    }
+
+    #[inline]
+    fn withdraw(&mut self) {
+        if let Some(ticket) = self.ticket.take() {
+            self.data.storage.roster().leave(ticket);
+        }
+    }
 }
 
 /// Counts in-place changes. Views and `detach` share it, and `.data` does not, so it cannot live in the storage.
@@ -54,10 +83,7 @@ pub(crate) struct Version {
 impl Drop for Inner {
     #[inline]
     fn drop(&mut self) {
-        let storage = &self.state.get_mut().data.storage;
-        if self.is_owner && storage.is_valid() {
-            storage.remove_tensor();
-        }
+        self.state.get_mut().withdraw();
     }
 }
 
@@ -122,48 +148,34 @@ impl Tensor {
     /// A tensor with a version counter of its own.
     #[inline]
     pub(crate) fn new(data: Strided) -> Tensor {
-        let state = State {
-            lineage: Lineage::starting_at(data.made, &data.layout),
-            data,
-            tracking: Tracking::default(),
-        };
-        Tensor::assemble(state, OnceLock::new(), None, true)
+        Tensor::assemble(data, Parts::default(), |state, address| {
+            state.lineage.start_at(state.data.made, &state.data.layout);
+            if state.data.storage.is_valid() {
+                state.enrol(address);
+            }
+        })
     }
 
     /// A value of the backward pass, which users never see.
     #[inline]
     pub(crate) fn hidden(data: Strided) -> Tensor {
-        let state = State { data, lineage: Lineage::default(), tracking: Tracking::default() };
-        Tensor::assemble(state, OnceLock::new(), None, false)
+        Tensor::assemble(data, Parts { is_hidden: true, ..Parts::default() }, |_, _| {})
     }
 
     /// These elements under this tensor's version counter, for the backward pass alone.
     pub(crate) fn hidden_alias(&self, data: Strided) -> Tensor {
-        let state = State { data, lineage: Lineage::default(), tracking: Tracking::default() };
-        Tensor::assemble(state, self.shared_version().clone().into(), None, false)
+        let version = self.shared_version().clone().into();
+        Tensor::assemble(data, Parts { version, is_hidden: true, ..Parts::default() }, |_, _| {})
     }
 
     #[inline(always)]
-    fn assemble(
-        state: State,
-        version: OnceLock<Arc<Version>>,
-        base: Option<Tensor>,
-        is_owner: bool,
-    ) -> Tensor {
-        let counts = is_owner && state.data.storage.is_valid();
-        if counts {
-            state.data.storage.add_tensor();
-        }
-        let inner = Inner { state: BriefLock::new(state), version, base, tracked: false.into(), is_owner };
-        let tensor = Tensor(Arc::new(inner));
-        if counts && Site::current().is_known() {
-            tensor.list();
-        }
-        tensor
-    }
-
-    fn list(&self) {
-        self.peek(|data| data.storage.list_alias(self.downgrade().0));
+    fn assemble(data: Strided, parts: Parts, finish: impl FnOnce(&mut State, *const Inner)) -> Tensor {
+        let Parts { lineage, tracking, version, base, is_hidden } = parts;
+        let make = || {
+            let state = State { data, lineage: lineage.cloned().unwrap_or_default(), tracking, ticket: None };
+            Inner { state: BriefLock::new(state), version, base, tracked: false.into(), is_hidden }
+        };
+        Tensor(arc_in_place(make, |inner, address| finish(inner.state.get_mut(), address)))
     }
 
     /// Another tensor on this storage, with the dtype and layout that `place` chooses. It has no node yet.
@@ -201,11 +213,13 @@ impl Tensor {
             Sharing::Data => (Tracking::default(), None, OnceLock::new()),
         };
         let data = Strided { storage: source.data.storage.borrow(), dtype, layout, made: step.site };
-        let mut state = State { data, lineage: source.lineage.clone(), tracking };
-        if step.site.is_known() {
-            state.lineage.push(step, &source.data.layout, &state.data.layout);
-        }
-        Ok(Tensor::assemble(state, version, base, true))
+        let parts = Parts { lineage: Some(&source.lineage), tracking, version, base, is_hidden: false };
+        Ok(Tensor::assemble(data, parts, |state, address| {
+            if step.site.is_known() {
+                state.lineage.push(step, &source.data.layout, &state.data.layout);
+            }
+            state.enrol(address);
+        }))
     }
 
     /// Its base, or itself.
@@ -235,28 +249,26 @@ impl Tensor {
 
     /// Makes this tensor address other elements. Does not bump the version.
     pub(crate) fn repoint(&self, mut data: Strided, kind: &'static ViewKind) {
-        let (site, storage) = (Site::current(), data.storage.borrow());
+        let site = Site::current();
         data.made = site;
         let mut state = self.0.state.lock();
-        let moved = state.data.storage != storage;
-        let State { data: old, lineage, tracking } = &mut *state;
+        let moved = state.data.storage != data.storage;
+        let State { data: old, lineage, tracking, .. } = &mut *state;
         tracking.leave_sizes(&old.layout.sizes);
         if moved {
-            *lineage = Lineage::starting_at(site, &data.layout);
+            *lineage = Lineage::default();
+            lineage.start_at(site, &data.layout);
+            state.withdraw();
         } else if site.is_known() {
             lineage.push(Step { site, kind }, &old.layout, &data.layout);
         }
         let former = std::mem::replace(&mut state.data, data);
-        drop(state);
-        if moved && self.0.is_owner {
-            storage.add_tensor();
-            if former.storage.is_valid() {
-                former.storage.remove_tensor();
-            }
-            if site.is_known() {
-                self.list();
-            }
+        if moved && !self.0.is_hidden {
+            state.enrol(Arc::as_ptr(&self.0));
         }
+        // Freeing a storage may take long.
+        drop(state);
+        drop(former);
     }
 
     /// Runs `write`, which changes the elements of `data`, this tensor's snapshot, and keeps the records of it.
@@ -343,10 +355,15 @@ impl Strided {
 impl Storage {
     /// The live tensors on this storage that were put there at a known [`Site`], oldest first.
     pub fn tensors(&self) -> Vec<Tensor> {
-        let mut seen = std::collections::HashSet::new();
-        let listed = self.listed_aliases().into_iter().filter_map(|alias| alias.downcast().ok().map(Tensor));
-        listed
-            .filter(|tensor| tensor.peek(|data| data.storage == *self) && seen.insert(tensor.id()))
-            .collect()
+        // Note [Roster]. A tensor withdraws before its memory is freed, and needs the roster's lock for that. So while
+        // we hold it, each address is that of an `Arc` which still has the weak count that its strong handles share.
+        let roster = self.roster();
+        let upgrade = |address| {
+            // SAFETY: by the note, and the borrowed count is not given back.
+            let weak =
+                ManuallyDrop::new(unsafe { Weak::from_raw(std::ptr::with_exposed_provenance(address)) });
+            weak.upgrade().map(Tensor)
+        };
+        roster.addresses().filter_map(upgrade).collect()
     }
 }

@@ -24,7 +24,7 @@ const HUGE_PAGE: usize = 2 << 20;
 const CACHE_BYTES: usize = 1 << 30;
 const CACHE_BLOCKS: usize = 128;
 /// Small blocks are aligned by hand: asking the system allocator for 64 takes its slow path.
-const SMALL_ALIGN: usize = 16;
+const SMALL_ALIGN: usize = 8;
 const SMALL_PADDING: usize = 64 - SMALL_ALIGN;
 
 /// How a platform provides large runs of memory. Sizes are multiples of [`GRANULE`].

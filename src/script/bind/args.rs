@@ -5,7 +5,7 @@ use std::cell::Cell;
 use rhai::{Array, Blob, Dynamic, DynamicReadLock, EvalAltResult, FnPtr, ImmutableString, Map, Variant};
 use smallvec::SmallVec;
 
-use super::signature::{Literal, Types};
+use super::signature::{Literal, Signature, Types};
 use super::{Caller, ScriptResult};
 use crate::base::{Code, DType, Device, Dims, Error, Result, Scalar, Site};
 use crate::layout::MemoryFormat;
@@ -15,7 +15,7 @@ use crate::script::value::{self, IntoValue, Pointer};
 use crate::script::{Host, ScriptTensor};
 use crate::tensor::{Operand, Tensor};
 
-pub(super) type Slots<'a> = SmallVec<[Value<'a>; 10]>;
+pub(super) type Slots<'a> = SmallVec<[Value<'a>; 6]>;
 
 /// An argument whose type has been checked.
 pub(super) enum Value<'a> {
@@ -25,8 +25,20 @@ pub(super) enum Value<'a> {
     Text(DynamicReadLock<'a, ImmutableString>),
     Spread(&'a [&'a Dynamic]),
     Other(&'a Dynamic),
-    DefaultText(&'static str),
-    DefaultInts(&'static [i64]),
+    /// Left out, though a later one was given.
+    Default,
+}
+
+/// What a slot holds, whether the call gave it or not.
+#[derive(Clone, Copy)]
+enum Held<'s, 'a> {
+    Unit,
+    Number(Scalar),
+    Tensor(&'s Tensor),
+    Text(&'s str),
+    Ints(&'static [i64]),
+    Spread(&'a [&'a Dynamic]),
+    Other(&'a Dynamic),
 }
 
 impl<'a> Value<'a> {
@@ -94,18 +106,6 @@ impl<'a> Value<'a> {
         };
         fits.then_some(Value::Other(value))
     }
-
-    #[inline]
-    pub fn of_default(default: &'static Literal) -> Self {
-        match default {
-            Literal::Unit => Value::Unit,
-            Literal::Bool(x) => Value::Number(Scalar::Bool(*x)),
-            Literal::Int(x) => Value::Number(Scalar::Int(*x)),
-            Literal::Float(x) => Value::Number(Scalar::Float(*x)),
-            Literal::Ints(ints) => Value::DefaultInts(ints),
-            Literal::Text(text) => Value::DefaultText(text),
-        }
-    }
 }
 
 /// What a body reads. Slots count the parameters from 0, leaving out the `*`.
@@ -116,6 +116,8 @@ pub(crate) struct Args<'a> {
     caller: Caller<'a>,
     pub entry: &'static Entry,
     pub form: &'static Form,
+    pub(super) signature: &'static Signature,
+    /// Those after the last that the call gave are missing.
     pub(super) slots: Slots<'a>,
     pub(super) supplied: u32,
     /// How many values came before a trailing map.
@@ -130,6 +132,7 @@ impl<'a> Args<'a> {
             caller,
             entry,
             form: &entry.forms[0],
+            signature: entry.forms[0].signature(),
             slots: Slots::new(),
             supplied: 0,
             count,
@@ -155,12 +158,30 @@ impl<'a> Args<'a> {
 
     /// Whether the call gave this argument by its position, and not as a keyword.
     pub fn is_positional(&self, slot: usize) -> bool {
-        slot < self.count.min(self.form.signature().positional)
+        slot < self.count.min(self.signature.positional)
     }
 
     /// Whether the call gave this argument as separate values, and not as one array.
     pub fn is_spread(&self, slot: usize) -> bool {
-        matches!(self.slots[slot], Value::Spread(_))
+        matches!(self.held(slot), Held::Spread(_))
+    }
+
+    #[inline(always)]
+    fn held(&self, slot: usize) -> Held<'_, 'a> {
+        match self.slots.get(slot) {
+            Some(Value::Unit) => Held::Unit,
+            Some(Value::Number(number)) => Held::Number(*number),
+            Some(Value::Tensor(tensor)) => Held::Tensor(tensor),
+            Some(Value::Text(text)) => Held::Text(text),
+            Some(Value::Spread(values)) => Held::Spread(values),
+            Some(Value::Other(value)) => Held::Other(value),
+            Some(Value::Default) | None => match &self.signature.params[slot].default {
+                Some(Literal::Unit) | None => Held::Unit,
+                Some(Literal::Number(number)) => Held::Number(*number),
+                Some(Literal::Ints(ints)) => Held::Ints(ints),
+                Some(Literal::Text(text)) => Held::Text(text),
+            },
+        }
     }
 
     #[inline]
@@ -175,7 +196,7 @@ impl<'a> Args<'a> {
 
     #[inline]
     pub fn opt_tensor(&self, slot: usize) -> Option<&Tensor> {
-        if let Value::Tensor(tensor) = &self.slots[slot] { Some(tensor) } else { None }
+        if let Held::Tensor(tensor) = self.held(slot) { Some(tensor) } else { None }
     }
 
     #[inline]
@@ -185,9 +206,9 @@ impl<'a> Args<'a> {
 
     /// An array, spread tensors, or the one tensor of a `tensor|tensors`.
     pub fn opt_tensors(&self, slot: usize) -> Option<Vec<Tensor>> {
-        match &self.slots[slot] {
-            Value::Tensor(tensor) => Some(vec![Tensor::clone(tensor)]),
-            Value::Spread(values) => values.iter().map(|value| value::as_tensor(value)).collect(),
+        match self.held(slot) {
+            Held::Tensor(tensor) => Some(vec![Tensor::clone(tensor)]),
+            Held::Spread(values) => values.iter().map(|value| value::as_tensor(value)).collect(),
             _ => self.borrow::<Array>(slot)?.iter().map(value::as_tensor).collect(),
         }
     }
@@ -208,7 +229,7 @@ impl<'a> Args<'a> {
 
     #[inline]
     pub fn opt_number(&self, slot: usize) -> Option<Scalar> {
-        if let Value::Number(number) = self.slots[slot] { Some(number) } else { None }
+        if let Held::Number(number) = self.held(slot) { Some(number) } else { None }
     }
 
     #[inline]
@@ -218,7 +239,7 @@ impl<'a> Args<'a> {
 
     #[inline]
     pub fn opt_int(&self, slot: usize) -> Option<i64> {
-        if let Value::Number(Scalar::Int(number)) = self.slots[slot] { Some(number) } else { None }
+        if let Held::Number(Scalar::Int(number)) = self.held(slot) { Some(number) } else { None }
     }
 
     #[inline]
@@ -230,10 +251,10 @@ impl<'a> Args<'a> {
     #[inline]
     pub fn opt_ints(&self, slot: usize) -> Option<Dims> {
         let mut ints = Dims::new();
-        match &self.slots[slot] {
-            Value::Number(Scalar::Int(number)) => ints.push(*number),
-            Value::DefaultInts(default) => ints.extend(default.iter().copied()),
-            Value::Spread(values) => {
+        match self.held(slot) {
+            Held::Number(Scalar::Int(number)) => ints.push(number),
+            Held::Ints(default) => ints.extend(default.iter().copied()),
+            Held::Spread(values) => {
                 values.iter().try_for_each(|value| value.as_int().map(|n| ints.push(n))).ok()?
             }
             _ => self
@@ -260,7 +281,7 @@ impl<'a> Args<'a> {
 
     #[inline]
     pub fn opt_bool(&self, slot: usize) -> Option<bool> {
-        if let Value::Number(Scalar::Bool(flag)) = self.slots[slot] { Some(flag) } else { None }
+        if let Held::Number(Scalar::Bool(flag)) = self.held(slot) { Some(flag) } else { None }
     }
 
     #[inline]
@@ -270,11 +291,7 @@ impl<'a> Args<'a> {
 
     #[inline]
     pub fn opt_string(&self, slot: usize) -> Option<&str> {
-        match &self.slots[slot] {
-            Value::Text(text) => Some(text),
-            Value::DefaultText(text) => Some(text),
-            _ => None,
-        }
+        if let Held::Text(text) = self.held(slot) { Some(text) } else { None }
     }
 
     pub fn string(&self, slot: usize) -> &str {
@@ -318,7 +335,7 @@ impl<'a> Args<'a> {
     /// An array, map, blob, storage, pointer, allocator or closure, if the slot holds that.
     #[inline]
     pub fn borrow<T: Variant + Clone>(&self, slot: usize) -> Option<DynamicReadLock<'a, T>> {
-        if let Value::Other(value) = self.slots[slot] { value.read_lock() } else { None }
+        if let Held::Other(value) = self.held(slot) { value.read_lock() } else { None }
     }
 
     pub fn map(&self, slot: usize) -> DynamicReadLock<'a, Map> {
@@ -344,29 +361,29 @@ impl<'a> Args<'a> {
     /// The value of a parameter of type `any`.
     #[inline]
     pub fn any(&self, slot: usize) -> &'a Dynamic {
-        if let Value::Other(value) = self.slots[slot] { value } else { self.misread(slot) }
+        if let Held::Other(value) = self.held(slot) { value } else { self.misread(slot) }
     }
 
     /// The values of a parameter of type `any...`.
     pub fn rest(&self, slot: usize) -> SmallVec<[&'a Dynamic; 8]> {
-        match self.slots[slot] {
-            Value::Spread(values) => values.into(),
+        match self.held(slot) {
+            Held::Spread(values) => values.into(),
             _ => smallvec::smallvec![self.any(slot)],
         }
     }
 
     /// A copy of any slot. Spread arguments become an array.
     pub fn value(&self, slot: usize) -> Dynamic {
-        match &self.slots[slot] {
-            Value::Unit => Dynamic::UNIT,
-            Value::Number(number) => number.into_value(),
-            Value::Tensor(tensor) => Tensor::clone(tensor).into_value(),
-            Value::Text(_) | Value::DefaultText(_) => self.string(slot).into(),
-            Value::Spread(values) => {
+        match self.held(slot) {
+            Held::Unit => Dynamic::UNIT,
+            Held::Number(number) => number.into_value(),
+            Held::Tensor(tensor) => Tensor::clone(tensor).into_value(),
+            Held::Text(text) => text.into(),
+            Held::Spread(values) => {
                 Dynamic::from_array(values.iter().map(|value| value.flatten_clone()).collect())
             }
-            Value::Other(value) => value.flatten_clone(),
-            Value::DefaultInts(_) => self.ints(slot).into_value(),
+            Held::Other(value) => value.flatten_clone(),
+            Held::Ints(_) => self.ints(slot).into_value(),
         }
     }
 
@@ -406,7 +423,7 @@ impl<'a> Args<'a> {
 
     /// As in `float32[2, 3] and int64[4]`.
     pub(super) fn describe_tensors(&self) -> String {
-        let tensors = (0..self.slots.len()).filter_map(|slot| self.opt_tensors(slot)).flatten();
+        let tensors = (0..self.signature.params.len()).filter_map(|slot| self.opt_tensors(slot)).flatten();
         let described: Vec<String> = tensors.take(5).map(|tensor| value::describe_tensor(&tensor)).collect();
         match described.as_slice() {
             [first @ .., _] if first.len() == 4 => format!("{}, ...", first.join(", ")),

@@ -72,8 +72,10 @@ pub(super) fn dispatch(caller: Caller, entries: &'static [Entry], values: &[&Dyn
     for tensors_as_numbers in [false, true] {
         for entry in entries {
             for form in &entry.forms {
-                if let Ok(supplied) = bind(form.signature(), given, tensors_as_numbers, &mut args.slots) {
-                    (args.entry, args.form, args.supplied) = (entry, form, supplied);
+                let signature = form.signature();
+                if let Ok(supplied) = bind(signature, given, tensors_as_numbers, &mut args.slots) {
+                    (args.entry, args.form, args.signature, args.supplied) =
+                        (entry, form, signature, supplied);
                     return run(&args, form);
                 }
             }
@@ -114,8 +116,8 @@ fn to_script_error(args: &Args, error: Error) -> Box<EvalAltResult> {
     args.host().raise(problem)
 }
 
-/// Fills one slot for each parameter, and returns a bit for each that the call supplied.
-#[inline]
+/// Fills the parameters' slots, and returns a bit for each that the call supplied.
+#[inline(always)]
 fn bind<'a>(
     signature: &'static Signature,
     given: Given<'a>,
@@ -133,7 +135,12 @@ fn bind<'a>(
     }
     slots.clear();
     let (mut supplied, mut keywords_used) = (0, 0);
-    for (slot, param) in signature.params.iter().enumerate() {
+    let needed = if keywords.is_some() {
+        usize::MAX
+    } else {
+        signature.required.max(positional.len().min(signature.positional))
+    };
+    for (slot, param) in signature.params.iter().enumerate().take(needed) {
         let value = if slot < positional.len().min(signature.positional) {
             match &positional[slot..] {
                 rest if param.is_variadic && param.types.spreads(rest) => Some(Value::Spread(rest)),
@@ -144,7 +151,7 @@ fn bind<'a>(
             keywords_used += 1;
             Value::accept(param.types, value, tensors_as_numbers)
         } else {
-            slots.push(Value::of_default(param.default.as_ref().ok_or(Mismatch::Missing(slot))?));
+            slots.push(param.default.as_ref().map(|_| Value::Default).ok_or(Mismatch::Missing(slot))?);
             continue;
         };
         slots.push(value.ok_or(Mismatch::Type(slot))?);

@@ -2,6 +2,7 @@
 
 use rhai::Dynamic;
 
+use crate::base::Scalar;
 use crate::script::ScriptTensor;
 
 /// Parameters separated by `, `, each `name: type` or `name: type = default`. Those after `*` are keyword-only.
@@ -14,6 +15,8 @@ pub(crate) struct Signature {
     pub params: Vec<Param>,
     /// How many can be given by position.
     pub positional: usize,
+    /// How many there are up to the last that has no default.
+    pub required: usize,
 }
 
 #[derive(Debug)]
@@ -27,9 +30,7 @@ pub(crate) struct Param {
 #[derive(Debug)]
 pub(crate) enum Literal {
     Unit,
-    Bool(bool),
-    Int(i64),
-    Float(f64),
+    Number(Scalar),
     Ints(Vec<i64>),
     Text(&'static str),
 }
@@ -131,10 +132,9 @@ impl Signature {
     /// Panics on a malformed signature, which the catalogue's tests would have found.
     pub fn parse(text: &'static str) -> Signature {
         let pieces = text.split(", ").filter(|piece| !matches!(*piece, "" | "*"));
-        Signature {
-            params: pieces.map(Param::parse).collect(),
-            positional: Signature::count_positional(text),
-        }
+        let params: Vec<_> = pieces.map(Param::parse).collect();
+        let required = params.iter().rposition(|param| param.default.is_none()).map_or(0, |last| last + 1);
+        Signature { params, positional: Signature::count_positional(text), required }
     }
 
     /// [`positional`](Self::positional), without parsing.
@@ -178,9 +178,11 @@ impl Literal {
             let items = list.split_terminator(',').map(|item| item.parse().expect("a list of integers"));
             return Literal::Ints(items.collect());
         }
-        let literal = text.parse().map(Literal::Bool).ok();
-        let literal =
-            literal.or(text.parse().map(Literal::Int).ok()).or(text.parse().map(Literal::Float).ok());
-        literal.unwrap_or(if text == "()" { Literal::Unit } else { Literal::Text(text.trim_matches('"')) })
+        let number = text.parse().map(Scalar::Bool).ok();
+        match number.or(text.parse().map(Scalar::Int).ok()).or(text.parse().map(Scalar::Float).ok()) {
+            Some(number) => Literal::Number(number),
+            None if text == "()" => Literal::Unit,
+            None => Literal::Text(text.trim_matches('"')),
+        }
     }
 }

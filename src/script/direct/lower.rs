@@ -1,17 +1,12 @@
 //! Finds the expressions that can be direct calls. Their parts have been through here already.
 
-use rhai::{
-    ASTFlags, CustomExpr, Dynamic, Expr, FnCallExpr, ImmutableString, Position, Shared, Stmt, StmtBlock,
-};
+use rhai::{ASTFlags, CustomExpr, Dynamic, Expr, FnCallExpr, Position, Shared, Stmt, StmtBlock};
 
-use super::{Argument, Call, Node, OnIntegers, SYNTAX, Style};
+use super::{Argument, Call, Node, OnIntegers, SYNTAX, Style, Variable};
 use crate::script::bind::{Param, Types};
 use crate::script::catalog::{Catalog, Entry};
 use crate::script::register::most_arguments;
 use crate::script::source::site_of;
-
-/// We can find a variable only by searching from the newest. Past this many, Rhai's index wins despite its copy.
-const MOST_NEWER_VARIABLES: usize = 40;
 
 const OTHER_OBJECTS: Types = Types::STORAGE.or(Types::POINTER).or(Types::ALLOCATOR);
 
@@ -25,7 +20,7 @@ pub(in crate::script) struct Lowering<'a> {
 /// An argument before it has its place in a call.
 enum Operand {
     Constant(Dynamic),
-    Variable(ImmutableString, Expr),
+    Variable(Variable),
     Node(Shared<Node>),
 }
 
@@ -33,7 +28,7 @@ enum Operand {
 enum Proof {
     Always,
     /// This variable holding one.
-    Variable(ImmutableString),
+    Variable(Variable),
 }
 
 impl Lowering<'_> {
@@ -148,8 +143,10 @@ impl Lowering<'_> {
             };
             arguments[at] = match operands[at].take().expect("an order has each place once") {
                 Operand::Constant(value) => Argument::Constant(value),
-                Operand::Variable(_, variable) if turn < copied => compute(Node::Opaque(variable).into()),
-                Operand::Variable(name, variable) => Argument::Variable(name, variable),
+                Operand::Variable(variable) if turn < copied => {
+                    compute(Node::Opaque(variable.expression).into())
+                }
+                Operand::Variable(variable) => Argument::Variable(variable),
                 Operand::Node(node) => compute(node),
             };
         }
@@ -187,11 +184,13 @@ impl Operand {
     fn of(expression: &Expr) -> Operand {
         let known = match expression {
             Expr::Custom(custom, _) => custom.state.clone().try_cast().map(Operand::Node),
-            Expr::Variable(parts, ..) => {
-                let is_near = parts.0.is_none_or(|index| index.get() <= MOST_NEWER_VARIABLES);
-                (parts.2.is_empty() && is_near)
-                    .then(|| Operand::Variable(parts.1.clone(), expression.clone()))
-            }
+            Expr::Variable(parts, ..) => parts.2.is_empty().then(|| {
+                Operand::Variable(Variable {
+                    name: parts.1.clone(),
+                    depth: parts.0,
+                    expression: expression.clone(),
+                })
+            }),
             // A closure takes its surroundings along when Rhai evaluates it.
             _ => expression.get_literal_value(None).filter(|value| !value.is_fnptr()).map(Operand::Constant),
         };
@@ -201,7 +200,7 @@ impl Operand {
     fn proof(&self) -> Option<Proof> {
         match self {
             Operand::Constant(_) => None,
-            Operand::Variable(name, _) => Some(Proof::Variable(name.clone())),
+            Operand::Variable(variable) => Some(Proof::Variable(variable.clone())),
             Operand::Node(node) => node.proof(),
         }
     }
@@ -219,7 +218,7 @@ impl Node {
             Node::Call(call @ Call { style: Style::Operator(_), .. }) => {
                 call.arguments.iter().find_map(|argument| match argument {
                     Argument::Constant(_) => None,
-                    Argument::Variable(name, _) => Some(Proof::Variable(name.clone())),
+                    Argument::Variable(variable) => Some(Proof::Variable(variable.clone())),
                     Argument::Computed(at) => call.computed[*at].proof(),
                 })
             }

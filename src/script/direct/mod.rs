@@ -8,6 +8,8 @@ mod lower;
 #[cfg(test)]
 mod tests;
 
+use std::num::NonZeroUsize;
+
 use rhai::{
     Dynamic, Engine, EvalContext, Expr, Expression, ImmutableString, NativeCallContext, Position, Shared,
 };
@@ -27,7 +29,7 @@ enum Node {
     Call(Call),
     /// `call` if the variable holds a tensor, and else the original.
     IfTensor {
-        variable: ImmutableString,
+        variable: Variable,
         call: Shared<Node>,
         original: Expr,
     },
@@ -57,9 +59,36 @@ type OnIntegers = fn(i64, i64) -> Option<Dynamic>;
 
 enum Argument {
     Constant(Dynamic),
-    /// A name, and the expression by which Rhai copies a value that cannot be borrowed.
-    Variable(ImmutableString, Expr),
+    Variable(Variable),
     Computed(usize),
+}
+
+#[derive(Clone)]
+struct Variable {
+    name: ImmutableString,
+    /// Its place from the newest variable, which is 1, if the parser knew it.
+    depth: Option<NonZeroUsize>,
+    /// For Rhai to copy a value that cannot be borrowed.
+    expression: Expr,
+}
+
+impl Variable {
+    /// Rhai lets us only walk its variables: from the newest by name, or three times as fast from the oldest.
+    /// `None` also where both would take longer than Rhai's own index and copy.
+    #[inline]
+    fn find<'a>(&self, context: &'a EvalContext) -> Option<&'a Dynamic> {
+        const LONGEST_WALK: usize = 120;
+        let scope = context.scope();
+        let Some(depth) = self.depth.filter(|_| !context.global_runtime_state().always_search_scope) else {
+            return scope.get(&self.name);
+        };
+        let (older, by_name) = (scope.len().checked_sub(depth.get())?, 3 * depth.get());
+        match older.min(by_name) {
+            LONGEST_WALK.. => None,
+            _ if by_name < older => scope.get(&self.name),
+            _ => scope.iter_raw().nth(older).map(|(_, _, value)| value),
+        }
+    }
 }
 
 pub(super) fn install(host: &Host, engine: &mut Engine) {
@@ -86,9 +115,7 @@ impl Node {
         loop {
             match node {
                 Node::Call(call) => return call.evaluate(host, context),
-                Node::IfTensor { variable, call, .. }
-                    if context.scope().get(variable).is_some_and(is_tensor) =>
-                {
+                Node::IfTensor { variable, call, .. } if variable.find(context).is_some_and(is_tensor) => {
                     node = call
                 }
                 Node::IfTensor { original, .. } | Node::Opaque(original) => {
@@ -128,7 +155,7 @@ impl Call {
         for argument in &self.arguments {
             let value = match argument {
                 Argument::Constant(value) => value,
-                Argument::Variable(name, _) => context.scope().get(name)?,
+                Argument::Variable(variable) => variable.find(context)?,
                 Argument::Computed(at) => &computed[*at],
             };
             if value.is_shared() && !is_tensor(value) {
@@ -146,7 +173,7 @@ impl Call {
         for argument in &self.arguments {
             values.push(match argument {
                 Argument::Constant(value) => value.clone(),
-                Argument::Variable(_, variable) => by_rhai(variable, context)?,
+                Argument::Variable(variable) => by_rhai(&variable.expression, context)?,
                 Argument::Computed(at) => computed[*at].take(),
             });
         }

@@ -75,6 +75,13 @@ fn direct_calls_mean_what_rhai_would_make_of_them() {
 }
 
 #[test]
+fn a_variable_is_found_wherever_it_lies_among_many() {
+    let lets: String = (0..400).map(|n| format!("let v{n} = full([], {n});")).collect();
+    let code = format!("{lets} [v0.item(), v100.item(), v200.item(), (v200 + v399).item(), v390.item()]");
+    assert_eq!(outcome(Host::new().with_direct_calls(), &code), "[0, 100, 200, 599, 390]");
+}
+
+#[test]
 fn the_common_calls_are_direct() {
     let session = Session::new(&Host::new().with_direct_calls());
     for code in ["a + b", "a.t().sum(0)", "(a * 2).exp()", "a.T[i]", "zeros(3)", "exp(a)", "a[0] = 1"] {
