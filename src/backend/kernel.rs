@@ -58,6 +58,8 @@ pub(crate) enum Kernel<'a> {
     /// Likewise a [`Scatter`], which writes nothing if it is refused.
     ScatterAt(Scatter<'a>, Indexed),
     Compact(Compact<'a>),
+    /// Only the CPU is asked for it.
+    Triangle(Triangle<'a>),
     Matmul(Matmul<'a>),
 }
 
@@ -328,6 +330,20 @@ pub(crate) struct Compact<'a> {
     /// Bytes between output elements.
     pub step: i64,
     pub count: usize,
+}
+
+/// For each step of `batch`, on operands `[out, input]` of one dtype with dense rows: copies the elements on one side
+/// of a matrix's diagonal, and zeroes the rest. The input may be the very same elements as the output.
+#[derive(Debug)]
+pub(crate) struct Triangle<'a> {
+    pub batch: &'a Loop,
+    pub rows: usize,
+    pub columns: usize,
+    /// Bytes to the next row, for each operand.
+    pub steps: [i64; 2],
+    /// Whether the kept columns are those up to `row + diagonal`, or those from there on.
+    pub lower: bool,
+    pub diagonal: i64,
 }
 
 /// For each step of `batch`, on operands `[out, a, b]` of one dtype (not bool): `out = a @ b`, or `out += a @ b`.

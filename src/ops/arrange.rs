@@ -2,9 +2,9 @@
 
 use super::join::concatenate;
 use crate::autograd::Tape;
-use crate::base::{DType, Dims, Result, Scalar, fail};
+use crate::base::{Dims, Result, Scalar, fail};
 use crate::layout::{DimSet, Layout, MemoryFormat, check_sizes, wrap_dim};
-use crate::plan::{Input, MapOp, Strided, map};
+use crate::plan::{Strided, triangle};
 use crate::tensor::Tensor;
 use crate::tensor::graph::Formula;
 
@@ -21,23 +21,10 @@ impl Triangle {
     }
 
     fn write(self, out: &Strided, source: &Strided) -> Result<()> {
-        let [.., rows, columns] = *source.sizes() else {
+        if source.ndim() < 2 {
             fail!(Shape, "a triangle needs at least two dimensions, not shape {:?}", source.sizes());
-        };
-        if source.numel() == 0 {
-            return Ok(());
         }
-        // Each row of the mask is a window on one list of the diagonals, and the last row's comes first.
-        let diagonals =
-            Strided::ramp(rows + columns - 1, (1 - rows).into(), 1.into(), DType::I64, source.device())?;
-        let mut sides = [Input::Elements(&diagonals), Input::Value(self.diagonal.into())];
-        sides.rotate_left(usize::from(!self.lower));
-        let windows = Strided::zeros_of(diagonals.sizes(), DType::Bool, source.device())?;
-        map(MapOp::Le, DType::I64, &windows, &sides)?;
-        let kept = windows
-            .with(Layout::from_axes([(rows, 1), (columns, 1)], 0))
-            .flipped_into(Layout::contiguous(&[rows, columns]), DimSet::of(&[0], 2)?)?;
-        map(MapOp::Where, source.dtype, out, &[(&kept).into(), source.into(), Input::Value(Scalar::Int(0))])
+        if source.numel() == 0 { Ok(()) } else { triangle(out, source, self.lower, self.diagonal) }
     }
 
     fn derive(self) -> impl FnOnce(&mut Tape) -> Result<Formula> {

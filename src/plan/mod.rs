@@ -14,6 +14,7 @@ mod promote;
 mod reduce;
 mod strided;
 mod transfer;
+mod triangle;
 
 pub use host::Element;
 pub(crate) use host::reserved;
@@ -24,5 +25,6 @@ pub(crate) use product::matmul;
 pub(crate) use promote::{Promotion, check_computed};
 pub(crate) use reduce::rows;
 pub(crate) use strided::Strided;
+pub(crate) use triangle::triangle;
 
 pub(crate) use crate::backend::kernel::{MapOp, ReduceOp, RowOp};

@@ -2,9 +2,9 @@
 
 use tensh::{Code, DType, Result, Tensor};
 
-/// Odd, so that rows start all over their cache lines. Together they make more than 16 MiB of `int64`.
-const ROWS: i64 = 1451;
-const COLUMNS: i64 = 1453;
+/// Odd, so that rows start all over their cache lines. Together they make more than 24 MiB of `int64`.
+const ROWS: i64 = 1787;
+const COLUMNS: i64 = 1789;
 
 #[track_caller]
 fn assert_holds(tensor: &Tensor, wanted: impl Fn(i64) -> i64) {
@@ -17,8 +17,8 @@ fn streamed_outputs_are_whole() -> Result<()> {
     let matrix = Tensor::arange(0, ROWS * COLUMNS, 1, ())?.view(&[ROWS, COLUMNS])?;
     let first_row = matrix.select(0, 0)?;
     assert_holds(&matrix.add(&first_row)?, |at| at + at % COLUMNS);
-    assert_holds(&matrix.narrow(1, 1, 1450)?.copy()?, |at| at / 1450 * COLUMNS + at % 1450 + 1);
-    assert_holds(&matrix.narrow(0, 0, 1448)?.t()?.contiguous()?, |at| at % 1448 * COLUMNS + at / 1448);
+    assert_holds(&matrix.narrow(1, 1, 1786)?.copy()?, |at| at / 1786 * COLUMNS + at % 1786 + 1);
+    assert_holds(&matrix.narrow(0, 0, 1784)?.t()?.contiguous()?, |at| at % 1784 * COLUMNS + at / 1784);
     let backwards = Tensor::arange(ROWS - 1, -1, -1, ())?;
     assert_holds(&matrix.index_select(0, &backwards)?, |at| {
         (ROWS - 1 - at / COLUMNS) * COLUMNS + at % COLUMNS

@@ -114,6 +114,25 @@ fn writes_change_their_elements_and_no_others() {
 }
 
 #[test]
+fn triangles() {
+    check(60, |case| {
+        let (rows, columns, dtype) = (case.size(100), case.pick(&[1, 7, 96, 131, 400]), case.pick(DTYPES));
+        let shape = [case.size(3), rows, columns];
+        let (x, model) = case.destination(&shape, dtype, Values::Wild);
+        let near = case.between(-rows - 1, columns + 1);
+        let (diagonal, lower) = (case.pick(&[near, near, 0, i64::MIN, i64::MAX]), case.pick(&[false, true]));
+        let wanted = (0..).zip(&model.values).map(|(at, &value)| {
+            let distance = at % columns - at / columns % rows;
+            let is_kept = if lower { distance <= diagonal } else { distance >= diagonal };
+            if is_kept { value } else { Scalar::Int(0).cast(dtype) }
+        });
+        on_any_threads(|| if lower { x.tril(diagonal) } else { x.triu(diagonal) })?.assert_is(wanted.clone());
+        Array::of(if lower { x.tril_(diagonal) } else { x.triu_(diagonal) }?).assert_is(wanted);
+        Ok(())
+    });
+}
+
+#[test]
 fn flips() {
     check(40, |case| {
         let (shape, dtype) = (case.shape(), case.pick(DTYPES));

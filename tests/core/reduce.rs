@@ -47,6 +47,23 @@ fn sums_and_means() {
 }
 
 #[test]
+fn columns_and_rows_with_gaps() {
+    check(40, |case| {
+        let (rows, columns, dtype) = (case.size(200), case.between(8, 300), case.pick(FLOATS));
+        let (values, model) = case.input(&[rows, columns], dtype, Values::Whole(-1, 1));
+        let x = Tensor::full(&[rows, columns + 3], f64::NAN, dtype)?.narrow(1, 1, columns)?;
+        x.copy_(&values)?;
+        let sums = |dims| {
+            let sum = |lane: Vec<usize>| Scalar::Float(exact_sum(model.floats(&lane))).cast(dtype);
+            lanes(&[rows, columns], dims).into_iter().map(sum)
+        };
+        on_any_threads(|| x.sum(0))?.assert_is(sums(&[0]));
+        on_any_threads(|| x.sum(()))?.assert_is(sums(&[0, 1]));
+        Ok(())
+    });
+}
+
+#[test]
 fn long_sums_do_not_drift() {
     let tenths = Tensor::full(&[1 << 20], 0.1, ()).unwrap();
     for (shape, dim) in [([1, 1 << 20], 1), ([1 << 19, 2], 0), ([1 << 13, 128], 0)] {

@@ -8,7 +8,7 @@ use super::pool::split_all;
 use super::walk::pieces;
 
 /// Outputs of this many bytes would push themselves out of the last cache before anyone read them.
-const STREAM_BYTES: usize = 16 << 20;
+const STREAM_BYTES: usize = 24 << 20;
 const PAGE: usize = 4096;
 const LINE: usize = 64;
 

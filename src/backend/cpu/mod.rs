@@ -25,6 +25,7 @@ mod rows;
 mod scratch;
 mod sort;
 mod tiles;
+mod triangle;
 mod vector;
 mod walk;
 #[cfg(target_arch = "x86_64")]
@@ -56,6 +57,7 @@ pub(crate) unsafe fn run(kernel: &Kernel) -> Result<Outcome> {
             Kernel::Scatter(scatter) => return index::scatter(scatter, None),
             Kernel::ScatterAt(scatter, indexed) => return index::scatter(scatter, Some(*indexed)),
             Kernel::Compact(compact) => index::compact(compact)?,
+            Kernel::Triangle(triangle) => triangle::run(triangle),
             Kernel::Reduce(reduce) => reduce::run(reduce)?,
             Kernel::Rows(rows) => match rows.op {
                 RowOp::Sort { descending, keep } => sort::run(rows, descending, keep)?,

@@ -191,6 +191,18 @@ impl Operand {
                     expression: expression.clone(),
                 })
             }),
+            Expr::Array(items, _) if !expression.is_constant() => {
+                let leaf = |item| match Operand::of(item) {
+                    Operand::Constant(value) => Some(Argument::Constant(value)),
+                    Operand::Variable(variable) => Some(Argument::Variable(variable)),
+                    Operand::Node(_) => None,
+                };
+                items
+                    .iter()
+                    .map(leaf)
+                    .collect::<Option<_>>()
+                    .map(|items| Operand::Node(Node::Array(items).into()))
+            }
             // A closure takes its surroundings along when Rhai evaluates it.
             _ => expression.get_literal_value(None).filter(|value| !value.is_fnptr()).map(Operand::Constant),
         };
@@ -213,7 +225,7 @@ impl Operand {
 impl Node {
     fn proof(&self) -> Option<Proof> {
         match self {
-            Node::Opaque(_) => None,
+            Node::Array(_) | Node::Opaque(_) => None,
             Node::IfTensor { variable, call, .. } => call.proof().map(|_| Proof::Variable(variable.clone())),
             Node::Call(call @ Call { style: Style::Operator(_), .. }) => {
                 call.arguments.iter().find_map(|argument| match argument {
@@ -230,6 +242,7 @@ impl Node {
         match self {
             Node::Call(call) => call.computed.iter().any(|node| node.may_assign()),
             Node::IfTensor { call, .. } => call.may_assign(),
+            Node::Array(_) => false,
             Node::Opaque(_) => true,
         }
     }

@@ -11,7 +11,8 @@ mod tests;
 use std::num::NonZeroUsize;
 
 use rhai::{
-    Dynamic, Engine, EvalContext, Expr, Expression, ImmutableString, NativeCallContext, Position, Shared,
+    Array, Dynamic, Engine, EvalContext, Expr, Expression, ImmutableString, NativeCallContext, Position,
+    Shared,
 };
 use smallvec::SmallVec;
 
@@ -33,6 +34,8 @@ enum Node {
         call: Shared<Node>,
         original: Expr,
     },
+    /// An array literal of variables and constants, as sizes and lists of tensors are.
+    Array(Vec<Argument>),
     /// Left to Rhai. It may assign to any variable.
     Opaque(Expr),
 }
@@ -115,6 +118,13 @@ impl Node {
         loop {
             match node {
                 Node::Call(call) => return call.evaluate(host, context),
+                Node::Array(items) => {
+                    let mut array = Array::with_capacity(items.len());
+                    for item in items {
+                        array.push(item.copy(context, &mut [])?);
+                    }
+                    return Ok(Dynamic::from_array(array));
+                }
                 Node::IfTensor { variable, call, .. } if variable.find(context).is_some_and(is_tensor) => {
                     node = call
                 }
@@ -122,6 +132,20 @@ impl Node {
                     return by_rhai(original, context);
                 }
             }
+        }
+    }
+}
+
+impl Argument {
+    #[inline]
+    fn copy(&self, context: &mut EvalContext, computed: &mut [Dynamic]) -> ScriptResult {
+        match self {
+            Argument::Constant(value) => Ok(value.clone()),
+            Argument::Variable(variable) => match variable.find(context) {
+                Some(value) => Ok(value.flatten_clone()),
+                None => by_rhai(&variable.expression, context),
+            },
+            Argument::Computed(at) => Ok(computed[*at].take()),
         }
     }
 }
@@ -171,11 +195,7 @@ impl Call {
     fn copy_and_run(&self, host: &Host, context: &mut EvalContext, computed: &mut [Dynamic]) -> ScriptResult {
         let mut values = SmallVec::<[Dynamic; 4]>::new();
         for argument in &self.arguments {
-            values.push(match argument {
-                Argument::Constant(value) => value.clone(),
-                Argument::Variable(variable) => by_rhai(&variable.expression, context)?,
-                Argument::Computed(at) => computed[*at].take(),
-            });
+            values.push(argument.copy(context, computed)?);
         }
         // A value that is still shared is locked by a call in progress, which Rhai reports.
         if !values.iter().any(Dynamic::is_shared)

@@ -35,6 +35,7 @@ const SCRIPTS: &[&str] = &[
     "a.t(1, 2, 3, 4, 5)",
     "a.sum(#{ dims: 1 })",
     "a.add(missing)",
+    "cat([a, missing])",
     "missing.t()",
     "a.typo",
     "a.typo; a[\"typo\"]",

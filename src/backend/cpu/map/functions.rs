@@ -48,8 +48,9 @@ impl Function {
             _ => {
                 let fused =
                     if compute == DType::F16 { of_halves::<f16>(map) } else { of_halves::<Brain>(map) };
-                let Some((run, second)) = fused else { return plain(of_floats::<f32>(op), DType::F32) };
-                return Function { reads: [compute, second, compute, compute], ..plain(run, compute) };
+                let Some((run, wide)) = fused else { return plain(of_floats::<f32>(op), DType::F32) };
+                let reads = std::array::from_fn(|at| if wide == Some(at) { DType::F32 } else { compute });
+                return Function { reads, ..plain(run, compute) };
             }
         };
         plain(run, compute)
@@ -188,21 +189,25 @@ fn of_numbers<T: Number + Lane<Wide = T>>(op: MapOp) -> Run {
     }
 }
 
-/// A loop that converts as it goes, if there is one, and the dtype in which it reads the second argument.
-fn of_halves<T: Lane<Wide = f32>>(map: &Map) -> Option<(Run, DType)> {
+/// A loop that converts as it goes, if there is one, and the argument that it reads as a `float32`.
+fn of_halves<T: Lane<Wide = f32>>(map: &Map) -> Option<(Run, Option<usize>)> {
     let is_wide = |argument: &Argument| match *argument {
         Argument::Value(value) => value.cast(map.compute).to_f32() != value.to_f32(),
         Argument::Operand(_) => false,
     };
-    Some(match (map.op, map.arguments.iter().position(is_wide)) {
-        (Neg, None) => (each!(|a: i16| -> i16 { a ^ i16::MIN }), map.compute),
-        (Abs, None) => (each!(|a: i16| -> i16 { a & i16::MAX }), map.compute),
-        (Mul, Some(1)) => (each!(|a: T, b: f32| -> T { a * b }), DType::F32),
-        (Div, Some(1)) => (each!(|a: T, b: f32| -> T { a / b }), DType::F32),
-        (Div, None) => (each!(|a: T, b: T| -> T { a / b }), map.compute),
-        (op, None) => (of_any::<T, f32>(op)?, map.compute),
+    let wide = map.arguments.iter().position(is_wide);
+    let run: Run = match (map.op, wide) {
+        (Neg, None) => each!(|a: i16| -> i16 { a ^ i16::MIN }),
+        (Abs, None) => each!(|a: i16| -> i16 { a & i16::MAX }),
+        (Mul, Some(1)) => each!(|a: T, b: f32| -> T { a * b }),
+        (Div, Some(1)) => each!(|a: T, b: f32| -> T { a / b }),
+        (Div, None) => each!(|a: T, b: T| -> T { a / b }),
+        (Lerp, Some(2)) => each!(|a: T, b: T, c: f32| -> T { lerp(a, b, c) }),
+        (Lerp, None) => each!(|a: T, b: T, c: T| -> T { lerp(a, b, c) }),
+        (op, None) => of_any::<T, f32>(op)?,
         _ => return None,
-    })
+    };
+    Some((run, wide))
 }
 
 fn of_integers<T: Integer + Lane<Wide = T>>(op: MapOp) -> Run {

@@ -6,6 +6,7 @@ mod lanes;
 
 pub use copy::ramp;
 use functions::{Function, effort};
+pub(super) use lanes::Lane;
 use lanes::{ARGUMENTS, Block, GROUP, Strip};
 
 use super::bulk::Stream;

@@ -4,6 +4,7 @@
 //! a group's share of a leaf into a partial state for each output, and the states are merged in a balanced tree.
 
 mod floats;
+mod halves;
 mod monoid;
 mod plan;
 mod position;
@@ -48,6 +49,7 @@ impl Block {
 }
 
 /// One reduction in one dtype. States lie one after another, and their callers promise valid memory.
+#[derive(Clone, Copy)]
 struct Loops {
     item: DType,
     state_size: usize,
@@ -229,9 +231,42 @@ impl Job<'_> {
         unsafe {
             if self.is_staged {
                 self.staged_leaf(states, plane, [group.width, rows, len], first)
+            } else if rows > 1 {
+                self.leaf_of_rows(states, plane, [group.width, rows, len])
             } else {
                 self.dense_leaf(states, plane, group.width, len, first)
             }
+        }
+    }
+
+    /// Folds several dense rows, with gaps between them, for each output. Their order does not matter.
+    #[inline(never)]
+    unsafe fn leaf_of_rows(&self, states: usize, from: Plane, [width, rows, len]: [usize; 3]) {
+        let (mut buffer, size) = (Buffer::<STATE_BYTES>::new(), self.loops.state_size);
+        let (parts, down) = (buffer.address(), self.folded[1].strides[0]);
+        for output in 0..width {
+            // SAFETY: the leaf lies within the input, and has few enough rows for the buffer.
+            unsafe {
+                (self.loops.along)(
+                    parts,
+                    Block { address: from.row(output), down, rows, columns: len, first: 0 },
+                );
+                self.merge_down_to(states + output * size, parts, rows, 1);
+            }
+        }
+    }
+
+    /// Merges the `count` runs of `width` states at `parts` in a balanced tree, and copies the one left to `states`.
+    unsafe fn merge_down_to(&self, states: usize, parts: usize, mut count: usize, width: usize) {
+        let run = width * self.loops.state_size;
+        // SAFETY: the caller's promise.
+        unsafe {
+            while count > 1 {
+                let moved = count / 2;
+                count -= moved;
+                (self.loops.merge)(parts, parts + count * run, moved * width);
+            }
+            (states as *mut u8).copy_from_nonoverlapping(parts as _, run);
         }
     }
 
@@ -279,7 +314,7 @@ impl Job<'_> {
     /// Folds down a packed block, reading `count` rows (a power of two) as one.
     #[inline(never)]
     unsafe fn abreast(&self, states: usize, block: Block, count: usize) {
-        let Loops { down, merge, state_size, .. } = *self.loops;
+        let Loops { down, merge, .. } = *self.loops;
         let (mut wide, mut spare) = (Buffer::<STATE_BYTES>::new(), Buffer::<STATE_BYTES>::new());
         let (wide, spare, width) = (wide.address(), spare.address(), block.columns);
         let (whole, rest) = (block.rows / count, block.rows % count);
@@ -300,12 +335,7 @@ impl Job<'_> {
                     merge(wide, spare, rest * width);
                 }
             }
-            while held > 1 {
-                let moved = held / 2;
-                held -= moved;
-                merge(wide, wide + held * width * state_size, moved * width);
-            }
-            (states as *mut u8).copy_from_nonoverlapping(wide as _, width * state_size);
+            self.merge_down_to(states, wide, held, width);
         }
     }
 

@@ -310,18 +310,22 @@ impl<const ANY: bool> Monoid for Truth<ANY> {
     }
 }
 
+pub(super) const FLOAT_SUM: Loops = loops_of::<FloatSum<f32, 0>>();
+
 fn table<M: Monoid>() -> &'static Loops {
-    &const {
-        Loops {
-            item: M::ITEM,
-            state_size: size_of::<M::State>(),
-            result: M::State::DTYPE,
-            along: M::ALONG,
-            down: down::<M>,
-            merge: merge::<M>,
-            finish: M::finish,
-            settled: M::SETTLED,
-        }
+    &const { loops_of::<M>() }
+}
+
+const fn loops_of<M: Monoid>() -> Loops {
+    Loops {
+        item: M::ITEM,
+        state_size: size_of::<M::State>(),
+        result: M::State::DTYPE,
+        along: M::ALONG,
+        down: down::<M>,
+        merge: merge::<M>,
+        finish: M::finish,
+        settled: M::SETTLED,
     }
 }
 

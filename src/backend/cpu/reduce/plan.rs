@@ -1,6 +1,6 @@
 //! Chooses which way a reduction's vectors lie, and how large its groups and leaves are.
 
-use super::{Job, STAGE_BYTES, STATE_BYTES, Way, monoid, position, variance};
+use super::{Job, STAGE_BYTES, STATE_BYTES, Way, halves, monoid, position, variance};
 use crate::backend::cpu::vector::RUN;
 use crate::backend::cpu::walk::{Axis, Nest};
 use crate::backend::kernel::{Reduce, ReduceOp};
@@ -9,8 +9,8 @@ use crate::base::DType;
 /// The most rows in a leaf that is folded downwards.
 const DOWN_ROWS: usize = 64;
 
-/// Shorter rows are packed together first, which costs less than a leaf for each.
-const LEAF_ROW_BYTES: usize = 1024;
+/// Shorter rows are packed together first, which costs less than a state for each. Ordered ones also need a leaf each.
+const LEAF_ROW_BYTES: usize = 256;
 
 /// The way for outputs in the loops `kept`, whose innermost folded loop is `inner`, and the loop that groups follow.
 /// Memory is read in the order in which it lies, unless that would leave vectors mostly empty.
@@ -41,9 +41,6 @@ impl<'a> Job<'a> {
             ReduceOp::Variance { .. } => variance::loops(reduce.compute.widened()),
             op => monoid::loops(op, reduce.compute.widened(), source),
         };
-        let size = loops.item.size();
-        let is_native = source == loops.item && (source == reduce.compute || reduce.compute == DType::I64);
-        let is_direct = |stride: isize| is_native && stride == size as isize;
         let folded = [0, 1].map(|dim| match reduce.sizes.get(dim) {
             Some(&size) => Axis { size: size as usize, strides: [reduce.strides[dim] as isize] },
             None => Axis::ONCE,
@@ -55,14 +52,25 @@ impl<'a> Job<'a> {
         let (way, dim) = choose_way(&groups.axes, inner, is_long, is_ordered);
         let Axis { size: outputs, strides: [out_stride, input_stride, _] } = groups.axes[dim];
 
+        let fused = (way == Way::Down && input_stride == source.size() as isize)
+            .then(|| halves::loops(reduce))
+            .flatten();
+        let loops = fused.unwrap_or(loops);
+        let size = loops.item.size();
+        let is_native = fused.is_some()
+            || (source == loops.item && (source == reduce.compute || reduce.compute == DType::I64));
+        let is_direct = |stride: isize| is_native && stride == size as isize;
+
         let stage = STAGE_BYTES / size;
         let (is_staged, extent, width) = match way {
             Way::Along
                 if is_direct(inner.strides[0])
-                    && (inner.size * size >= LEAF_ROW_BYTES || outer.size == 1) =>
+                    && (inner.size * size >= LEAF_ROW_BYTES << (2 * usize::from(is_ordered))
+                        || outer.size == 1) =>
             {
                 let len = inner.size.min(RUN);
-                (false, [len, 1], RUN / len)
+                let rows = if is_ordered { 1 } else { outer.size.min(RUN / len).min(DOWN_ROWS) };
+                (false, [len, rows], RUN / (len * rows))
             }
             Way::Along => {
                 let len = inner.size.min(stage);

@@ -98,7 +98,8 @@ pub unsafe fn run(rows: &Rows) -> Result<()> {
         (true, true) => (STAGED_TILE_BYTES / row_bytes / 16 * 16).max(128),
         (true, false) => {
             let shares = num_threads().div_ceil(tiles.count() / axis.size);
-            (TILE_BYTES / row_bytes).max(axis.size.div_ceil(shares)).next_multiple_of(32)
+            // Narrower shares would have threads write to the same cache lines all the time.
+            (TILE_BYTES / row_bytes).max(axis.size.div_ceil(shares)).max(512 / size).next_multiple_of(32)
         }
         (false, true) if axis.strides[1] < rows.steps[1] as isize => {
             (8 * TILE_BYTES / row_bytes).clamp(1, 32).min(axis.size.div_ceil(num_threads()))

@@ -1,21 +1,14 @@
 //! Softmax and its logarithm.
 
-use crate::backend::cpu::isa::vectorized;
-
 use super::{BATCH, MAX_ABREAST, Tile};
-use crate::backend::cpu::math::{Real, exp, log, rounder};
+use crate::backend::cpu::math::{Real, log, rounder};
 use crate::backend::cpu::number::{Float, Number, load, store};
 use crate::backend::cpu::scratch::Buffer;
 use crate::backend::cpu::vector::{Lanes, Wide, inlined, with_lanes};
+use crate::backend::cpu::walk::pieces;
 use crate::backend::kernel::RowOp;
 
-/// The greater one. A NaN that this overlooks spoils the sum, and so the whole row.
-#[inline(always)]
-fn higher<T: Real>(a: T, b: T) -> T {
-    if a > b { a } else { b }
-}
-
-/// [`exp`] of numbers that are not positive, which spares it its care for overflow.
+/// `exp` of numbers that are not positive, which spares it the care for overflow.
 #[inline(always)]
 unsafe fn decay<V: Lanes>(x: V) -> V {
     // The power of two is built too large by this exponent, so that one product reaches the subnormals.
@@ -83,53 +76,79 @@ unsafe fn along_in<V: Lanes>(tile: &Tile) {
     }
 }
 
-pub(super) unsafe fn across<T: Real>(tile: &Tile) {
+pub(super) unsafe fn across<T: Wide>(tile: &Tile) {
+    // SAFETY: the caller's promise.
+    unsafe { with_lanes!(across_in::<T>(tile)) }
+}
+
+/// A NaN that the peak overlooks spoils the sum, and so the whole row.
+#[inline(always)]
+unsafe fn across_in<V: Lanes>(tile: &Tile) {
+    /// How many steps a vector of rows takes in registers, and how many are added up before a sum is widened.
+    const STRIDE: usize = 8;
+    const CHAIN: usize = 8 * STRIDE;
     let Tile { op, planes: [out, input, ..], rows, length } = *tile;
     let is_log = op == RowOp::LogSoftmax;
-    vectorized(
-        #[inline(always)]
-        move || {
-            let mut buffers = [(); 3].map(|()| Buffer::<{ 8 * MAX_ABREAST }>::new());
-            let [peaks, sums, scales] = buffers.each_mut().map(Buffer::address);
-            // SAFETY: the caller's promise, and each buffer has a number for each row.
-            unsafe {
-                for row in 0..rows {
-                    store(peaks, row, -T::INFINITY);
-                    store(sums, row, 0f64);
-                }
-                for index in 0..length {
-                    let from = input.at(0, index).address;
-                    for row in 0..rows {
-                        store::<T>(peaks, row, higher(load(peaks, row), load(from, row)));
+    let (to, from) = (|index| out.at(0, index).address, |index| input.at(0, index).address);
+    let mut buffers = [(); 3].map(|()| Buffer::<{ 8 * MAX_ABREAST }>::new());
+    let [peaks, sums, scales] = buffers.each_mut().map(Buffer::address);
+    // SAFETY: the caller's promise, and each buffer has a number for each row.
+    unsafe {
+        for row in 0..rows {
+            store(peaks, row, -V::Item::INFINITY);
+            store(sums, row, 0f64);
+        }
+        for (first, count) in pieces(length, STRIDE) {
+            V::each(
+                rows,
+                inlined!(|row, part| {
+                    let mut peak = V::read(peaks, row, part);
+                    for index in first..first + count {
+                        peak = peak.higher(V::read(from(index), row, part));
                     }
-                }
-                for index in 0..length {
-                    let (to, from) = (out.at(0, index).address, input.at(0, index).address);
-                    for row in 0..rows {
-                        store(to, row, exp(load::<T>(from, row) - load(peaks, row)));
-                    }
-                    for row in 0..rows {
-                        store(sums, row, load::<f64>(sums, row) + load::<T>(to, row).to_f64());
-                    }
-                }
-                for row in 0..rows {
-                    let sum = T::of(load(sums, row));
-                    store(scales, row, if is_log { log(sum) } else { T::ONE / sum });
-                }
-                // The end is what the cache still holds.
-                for index in (0..length).rev() {
-                    let (to, from) = (out.at(0, index).address, input.at(0, index).address);
-                    if is_log {
-                        for row in 0..rows {
-                            store(to, row, load::<T>(from, row) - load(peaks, row) - load(scales, row));
+                    peak.write(peaks, row, part);
+                }),
+            );
+        }
+        for (start, len) in pieces(length, CHAIN) {
+            for (first, count) in pieces(len, STRIDE) {
+                V::each(
+                    rows,
+                    inlined!(|row, part| {
+                        let peak = V::read(peaks, row, part);
+                        let mut sum = if first == 0 { V::of(0.0) } else { V::read(scales, row, part) };
+                        for index in start + first..start + first + count {
+                            let powers = decay(V::read(from(index), row, part).minus(peak));
+                            if !is_log {
+                                powers.write(to(index), row, part);
+                            }
+                            sum = sum.plus(powers);
                         }
-                    } else {
-                        for row in 0..rows {
-                            store(to, row, load::<T>(to, row) * load(scales, row));
-                        }
-                    }
-                }
+                        sum.write(scales, row, part);
+                    }),
+                );
             }
-        },
-    )
+            for row in 0..rows {
+                store(sums, row, load::<f64>(sums, row) + Float::to_f64(load::<V::Item>(scales, row)));
+            }
+        }
+        for row in 0..rows {
+            let sum: V::Item = Float::of(load(sums, row));
+            store(scales, row, if is_log { log(sum) } else { V::Item::ONE / sum });
+        }
+        // The end is what the cache still holds.
+        for index in (0..length).rev() {
+            V::each(
+                rows,
+                inlined!(|row, part| {
+                    let scale = V::read(scales, row, part);
+                    let result = match is_log {
+                        true => V::read(from(index), row, part).minus(V::read(peaks, row, part)).minus(scale),
+                        false => V::read(to(index), row, part).times(scale),
+                    };
+                    result.write(to(index), row, part);
+                }),
+            );
+        }
+    }
 }

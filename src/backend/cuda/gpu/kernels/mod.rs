@@ -35,7 +35,9 @@ pub(super) unsafe fn run(gpu: &Gpu, kernel: &Kernel) -> Result<Outcome> {
             Kernel::Locate(locate) => return index::locate(gpu, locate),
             Kernel::Gather(nest) => index::gather(gpu, nest),
             Kernel::Scatter(scatter) => index::scatter(gpu, scatter),
-            Kernel::GatherAt(..) | Kernel::ScatterAt(..) => return Ok(Outcome::Refused),
+            Kernel::GatherAt(..) | Kernel::ScatterAt(..) | Kernel::Triangle(_) => {
+                return Ok(Outcome::Refused);
+            }
             Kernel::Compact(compact) => fold::compact(gpu, compact),
             Kernel::Matmul(matmul) => matmul::matmul(gpu, matmul),
         }?;
