@@ -1,14 +1,12 @@
 //! What the program has of tensh's tensors and storages, and what PyTorch may have done differently to each.
 //! Nothing here keeps one alive, so the script runs as it would unobserved.
 
-use std::any::Any;
 use std::collections::HashMap;
 use std::ops::Range;
-use std::sync::Weak;
 
 use super::program::{Name, Program, Var};
 use crate::base::{DType, Result};
-use crate::memory::Storage;
+use crate::memory::{Storage, WeakStorage};
 use crate::tensor::{Tensor, WeakTensor};
 
 /// The most variables remembered for one object.
@@ -91,7 +89,7 @@ struct Known {
 #[derive(Default)]
 pub(super) struct Mirror {
     objects: HashMap<usize, Known>,
-    storages: HashMap<usize, (Weak<dyn Any + Send + Sync>, Bytes)>,
+    storages: HashMap<usize, (WeakStorage, Bytes)>,
     /// The tensors whose `grad` backward may fill.
     keepers: Vec<WeakTensor>,
     /// The ids of the storages that are smaller than they once were.
@@ -174,7 +172,7 @@ impl Mirror {
 
     /// Whether backward might reach past the end of some storage.
     pub fn has_shrunk_storage(&self) -> bool {
-        self.shrunk.iter().any(|id| self.storages[id].0.strong_count() > 0)
+        self.shrunk.iter().any(|id| self.storages[id].0.is_alive())
     }
 
     /// The bytes that are zero in tensh and may be anything in PyTorch.

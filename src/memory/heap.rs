@@ -145,6 +145,11 @@ impl Heap {
         Stats { reserved: stats.reserved + self.allocator.cached(), ..stats }
     }
 
+    /// [`Stats::allocated`], without a lock.
+    pub(crate) fn allocated(&self) -> usize {
+        self.allocated.load(Relaxed)
+    }
+
     /// Refuses allocations past this many live bytes; `None` lifts the limit.
     pub fn set_limit(&self, nbytes: Option<usize>) {
         self.limit.store(nbytes.unwrap_or(usize::MAX), Relaxed);
@@ -163,7 +168,7 @@ impl Heap {
     /// Fails if `nbytes` more would pass a limit. Guards memory that tensors need outside their storages.
     #[inline]
     pub fn check_room(&self, nbytes: usize) -> Result<()> {
-        self.check_limits(self.allocated.load(Relaxed), nbytes)
+        self.check_limits(self.allocated(), nbytes)
     }
 
     #[inline]

@@ -21,4 +21,5 @@ pub use history::{Change, Event, Lineage, Step};
 pub(crate) use history::{ViewKind, Write};
 pub(crate) use roster::{Roster, Ticket};
 pub use storage::Storage;
+pub(crate) use storage::WeakStorage;
 pub(crate) use watch::Watch;

@@ -1,10 +1,8 @@
-//! The tensors that are on a storage.
+//! A list of things that sign in and out: the tensors on a storage, or the live storages.
 
 use smallvec::SmallVec;
 
-/// Counts them all, and lists those that are given an address. One brief lock covers both, so listing a tensor for
-/// the diagnostics takes no more atomic operations than counting it does.
-#[derive(Default)]
+/// Counts them all, and lists those that give an address. It keeps none alive.
 pub(crate) struct Roster {
     count: usize,
     places: SmallVec<[Place; 1]>,
@@ -18,11 +16,15 @@ enum Place {
     Vacant { next: Ticket },
 }
 
-/// A tensor's place in the list, from 1. The default is that of a tensor that is only counted.
-#[derive(Clone, Copy, Default)]
+/// A place in the list, from 1; or 0 for one that is only counted.
+#[derive(Clone, Copy)]
 pub(crate) struct Ticket(usize);
 
 impl Roster {
+    pub const fn new() -> Roster {
+        Roster { count: 0, places: SmallVec::new_const(), first_vacant: Ticket(0), arrivals: 0 }
+    }
+
     pub fn count(&self) -> usize {
         self.count
     }
@@ -70,7 +72,7 @@ mod tests {
 
     #[test]
     fn places_are_reused_and_the_order_is_that_of_arrival() {
-        let mut roster = Roster::default();
+        let mut roster = Roster::new();
         let tickets = [Some(10), None, Some(20), Some(30)].map(|address| roster.enter(address));
         tickets[..3].iter().for_each(|&ticket| roster.leave(ticket));
         for address in [40, 50] {

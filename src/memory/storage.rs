@@ -1,36 +1,52 @@
 //! A resizable run of bytes that tensors share.
 
-use std::any::Any;
 use std::ops::{DerefMut, Range};
 use std::sync::atomic::Ordering::Relaxed;
 use std::sync::atomic::{AtomicBool, AtomicUsize};
-use std::sync::{Arc, LazyLock, Weak};
+use std::sync::{Arc, LazyLock};
 
-use parking_lot::{Mutex, MutexGuard};
-
-use super::weak_list::WeakList;
-use super::{Change, Contents, DataPtr, Event, Heap, Roster, Watch, Write};
-use crate::base::{BriefLock, DType, Device, Result, Site, arc_in_place, fail};
+use super::{Change, Contents, DataPtr, Event, Heap, Roster, Ticket, Watch, Write};
+use crate::base::{BriefLock, Counted, DType, Device, Lock, LockGuard, Result, Site, Uncounted, fail};
 
 /// The storages that were made at a known site.
-static LISTED: BriefLock<WeakList<Shared>> = BriefLock::new(WeakList::new());
+static LISTED: BriefLock<Roster> = BriefLock::new(Roster::new());
 
 struct Shared {
-    contents: Mutex<Contents>,
+    contents: Lock<Contents>,
     /// Where new memory comes from. `None` for fixed outside memory.
     heap: Option<&'static Heap>,
     device: Device,
     resizable: bool,
     valid: bool,
     made: Site,
+    /// Its place in [`LISTED`].
+    ticket: Option<Ticket>,
     roster: BriefLock<Roster>,
     tokens: AtomicUsize,
     /// Whether there may be watches, so that ordinary writes need not lock to find out.
     watched: AtomicBool,
 }
 
+impl Drop for Shared {
+    #[inline]
+    fn drop(&mut self) {
+        if let Some(ticket) = self.ticket {
+            LISTED.lock().leave(ticket);
+        }
+    }
+}
+
+/// Names a storage without keeping it alive.
+pub(crate) struct WeakStorage(Uncounted<Shared>);
+
+impl WeakStorage {
+    pub fn is_alive(&self) -> bool {
+        self.0.upgrade().is_some()
+    }
+}
+
 /// Counts as one owner for as long as it lives.
-struct Token(Arc<Shared>);
+struct Token(Counted<Shared>);
 
 impl Drop for Token {
     fn drop(&mut self) {
@@ -44,7 +60,7 @@ impl Drop for Token {
 /// Clones of an owner count once.
 #[derive(Clone)]
 pub struct Storage {
-    shared: Arc<Shared>,
+    shared: Counted<Shared>,
     _token: Option<Arc<Token>>,
 }
 
@@ -70,8 +86,11 @@ impl Storage {
 
     /// No storage: safe to ask, and `undefined` to change.
     pub fn null() -> Storage {
-        static NULL: LazyLock<Arc<Shared>> = LazyLock::new(|| {
-            Arc::new(Shared { valid: false, ..Storage::unshared(DataPtr::null(Device::Cpu), None, false) })
+        static NULL: LazyLock<Counted<Shared>> = LazyLock::new(|| {
+            Counted::build(
+                || Storage::unshared(DataPtr::null(Device::Cpu), None, false),
+                |null, _| null.valid = false,
+            )
         });
         Storage { shared: NULL.clone(), _token: None }
     }
@@ -91,7 +110,7 @@ impl Storage {
     #[inline(always)]
     fn unshared(pointer: DataPtr, heap: Option<&'static Heap>, resizable: bool) -> Shared {
         let (device, made) = (pointer.device(), Site::current());
-        let contents = Mutex::new(Contents::new(pointer));
+        let contents = Lock::new(Contents::new(pointer));
         Shared {
             contents,
             heap,
@@ -99,7 +118,8 @@ impl Storage {
             resizable,
             valid: true,
             made,
-            roster: BriefLock::default(),
+            ticket: None,
+            roster: BriefLock::new(Roster::new()),
             tokens: 0.into(),
             watched: false.into(),
         }
@@ -107,17 +127,21 @@ impl Storage {
 
     #[inline(always)]
     fn wrap(pointer: DataPtr, heap: Option<&'static Heap>, resizable: bool) -> Storage {
-        let shared = arc_in_place(|| Storage::unshared(pointer, heap, resizable), |_, _| {});
-        if shared.made.is_known() {
-            LISTED.lock().push(Arc::downgrade(&shared));
-        }
-        Storage { shared, _token: None }
+        let list = |shared: &mut Shared, address| {
+            if shared.made.is_known() {
+                let mut listed = LISTED.lock();
+                shared.ticket = Some(listed.enter(Some(address)));
+            }
+        };
+        Storage { shared: Counted::build(|| Storage::unshared(pointer, heap, resizable), list), _token: None }
     }
 
     /// Borrows of the live storages that were made at a known [`Site`], oldest first.
     pub fn live() -> Vec<Storage> {
-        let live = LISTED.lock().live();
-        live.into_iter().map(|shared| Storage { shared, _token: None }).collect()
+        let listed = LISTED.lock();
+        // SAFETY: a storage that is being dropped leaves the list first, and needs its lock for that.
+        let live = listed.addresses().filter_map(|address| unsafe { Counted::revive(address) });
+        live.map(|shared| Storage { shared, _token: None }).collect()
     }
 
     /// The same storage as a new owner.
@@ -198,12 +222,12 @@ impl Storage {
     /// A number that no other live storage has.
     #[inline]
     pub fn id(&self) -> usize {
-        Arc::as_ptr(&self.shared) as usize
+        self.shared.address()
     }
 
     /// Keeps its [`id`](Self::id) taken, but not its memory.
-    pub(crate) fn downgrade(&self) -> Weak<dyn Any + Send + Sync> {
-        Arc::<Shared>::downgrade(&self.shared)
+    pub(crate) fn downgrade(&self) -> WeakStorage {
+        WeakStorage(self.shared.downgrade())
     }
 
     /// Where it was made.
@@ -336,7 +360,7 @@ impl Storage {
         Ok(())
     }
 
-    fn lock_for_change(&self) -> Result<MutexGuard<'_, Contents>> {
+    fn lock_for_change(&self) -> Result<LockGuard<'_, Contents>> {
         self.check_valid()?;
         let contents = self.lock();
         contents.check_loans(true)?;
@@ -345,12 +369,12 @@ impl Storage {
 
     /// Whoever holds several locks takes them in the order of [`id`](Self::id).
     #[inline]
-    pub(crate) fn lock(&self) -> MutexGuard<'_, Contents> {
+    pub(crate) fn lock(&self) -> LockGuard<'_, Contents> {
         self.shared.contents.lock()
     }
 
     #[inline]
-    pub(crate) fn try_lock(&self) -> Option<MutexGuard<'_, Contents>> {
+    pub(crate) fn try_lock(&self) -> Option<LockGuard<'_, Contents>> {
         self.shared.contents.try_lock()
     }
 
@@ -390,7 +414,7 @@ impl Storage {
 
     /// How many handles there are, counting one for each tensor and saved value on it.
     pub(crate) fn handle_count(&self) -> usize {
-        Arc::strong_count(&self.shared)
+        self.shared.count()
     }
 
     /// Whether nothing but this handle can reach the storage.
@@ -447,7 +471,7 @@ impl Storage {
 impl PartialEq for Storage {
     #[inline]
     fn eq(&self, other: &Self) -> bool {
-        Arc::ptr_eq(&self.shared, &other.shared)
+        self.id() == other.id()
     }
 }
 

@@ -1,10 +1,8 @@
 //! The checks and locks around every kernel.
 
-use parking_lot::MutexGuard;
-
 use super::Strided;
 use crate::backend::kernel::{Kernel, Outcome};
-use crate::base::{Code, Device, Error, Result, Site, fail};
+use crate::base::{Code, Device, Error, LockGuard, Result, Site, fail};
 use crate::layout::overlap::{clashing_indices, shares_bytes};
 use crate::memory::Contents;
 
@@ -33,7 +31,7 @@ pub(super) const MAX_PARTS: usize = 5;
 
 /// The locks of the parts' storages, each taken once.
 pub(super) struct Locks<'a> {
-    guards: [Option<MutexGuard<'a, Contents>>; MAX_PARTS],
+    guards: [Option<LockGuard<'a, Contents>>; MAX_PARTS],
     /// For each part, the first part on its storage, which has the guard.
     holders: [usize; MAX_PARTS],
 }

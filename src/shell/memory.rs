@@ -58,7 +58,7 @@ fn count_shared(pending: isize, is_growth: bool) -> bool {
 
 /// Small tensors are on the global allocator too, and for them the core has a better error.
 fn tensor_bytes() -> usize {
-    crate::Heap::of(crate::Device::Cpu).map_or(0, |heap| heap.stats().allocated)
+    crate::Heap::of(crate::Device::Cpu).map_or(0, |heap| heap.allocated())
 }
 
 #[inline]

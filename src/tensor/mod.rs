@@ -6,15 +6,14 @@ pub(crate) mod graph;
 mod print;
 mod tracking;
 
-use std::mem::ManuallyDrop;
 use std::sync::atomic::Ordering::Relaxed;
 use std::sync::atomic::{AtomicBool, AtomicU64};
-use std::sync::{Arc, OnceLock, Weak};
+use std::sync::{Arc, OnceLock};
 
 use tracking::Tracking;
 pub(crate) use tracking::ViewOrigin;
 
-use crate::base::{BriefLock, Code, DType, Error, Result, Scalar, Site, arc_in_place, fail};
+use crate::base::{BriefLock, Code, Counted, DType, Error, Result, Scalar, Site, Uncounted, fail};
 use crate::layout::Layout;
 use crate::memory::{Lineage, Step, Storage, Ticket, ViewKind, Write};
 use crate::plan::Strided;
@@ -24,7 +23,7 @@ use crate::plan::Strided;
 /// As in Python, a clone of the handle names the same tensor; [`copy`](Self::copy) is PyTorch's `clone`.
 /// Handles can be shared between threads, and each operation is atomic on the storages that it uses.
 #[derive(Clone)]
-pub struct Tensor(Arc<Inner>);
+pub struct Tensor(Counted<Inner>);
 
 struct Inner {
     state: BriefLock<State>,
@@ -58,11 +57,11 @@ struct State {
 }
 
 impl State {
-    /// Puts the tensor at `address` on its storage's roster. See Note [Roster].
+    /// Puts the tensor at `address` on its storage's roster.
     #[inline(always)]
-    fn enrol(&mut self, address: *const Inner) {
+    fn enrol(&mut self, address: usize) {
         let mut roster = self.data.storage.roster();
-        self.ticket = Some(roster.enter(Site::current().is_known().then(|| address.expose_provenance())));
+        self.ticket = Some(roster.enter(Site::current().is_known().then_some(address)));
     }
 
     #[inline]
@@ -121,7 +120,7 @@ impl<T: Into<Scalar>> From<T> for Operand<'_> {
 
 /// Names a tensor without keeping it alive.
 #[derive(Clone, Default)]
-pub(crate) struct WeakTensor(Weak<Inner>);
+pub(crate) struct WeakTensor(Uncounted<Inner>);
 
 impl WeakTensor {
     pub fn upgrade(&self) -> Option<Tensor> {
@@ -130,7 +129,7 @@ impl WeakTensor {
 
     /// The tensor's [`Tensor::id`], which stays taken while this lives.
     pub fn id(&self) -> usize {
-        self.0.as_ptr() as usize
+        self.0.address()
     }
 }
 
@@ -169,13 +168,13 @@ impl Tensor {
     }
 
     #[inline(always)]
-    fn assemble(data: Strided, parts: Parts, finish: impl FnOnce(&mut State, *const Inner)) -> Tensor {
+    fn assemble(data: Strided, parts: Parts, finish: impl FnOnce(&mut State, usize)) -> Tensor {
         let Parts { lineage, tracking, version, base, is_hidden } = parts;
         let make = || {
             let state = State { data, lineage: lineage.cloned().unwrap_or_default(), tracking, ticket: None };
             Inner { state: BriefLock::new(state), version, base, tracked: false.into(), is_hidden }
         };
-        Tensor(arc_in_place(make, |inner, address| finish(inner.state.get_mut(), address)))
+        Tensor(Counted::build(make, |inner, address| finish(inner.state.get_mut(), address)))
     }
 
     /// Another tensor on this storage, with the dtype and layout that `place` chooses. It has no node yet.
@@ -264,7 +263,7 @@ impl Tensor {
         }
         let former = std::mem::replace(&mut state.data, data);
         if moved && !self.0.is_hidden {
-            state.enrol(Arc::as_ptr(&self.0));
+            state.enrol(self.id());
         }
         // Freeing a storage may take long.
         drop(state);
@@ -329,16 +328,16 @@ impl Tensor {
     /// A number that no other live tensor has.
     #[inline]
     pub fn id(&self) -> usize {
-        Arc::as_ptr(&self.0) as usize
+        self.0.address()
     }
 
     /// How many handles name it, counting one for each view of it.
     pub(crate) fn handle_count(&self) -> usize {
-        Arc::strong_count(&self.0)
+        self.0.count()
     }
 
     pub(crate) fn downgrade(&self) -> WeakTensor {
-        WeakTensor(Arc::downgrade(&self.0))
+        WeakTensor(self.0.downgrade())
     }
 }
 
@@ -355,15 +354,8 @@ impl Strided {
 impl Storage {
     /// The live tensors on this storage that were put there at a known [`Site`], oldest first.
     pub fn tensors(&self) -> Vec<Tensor> {
-        // Note [Roster]. A tensor withdraws before its memory is freed, and needs the roster's lock for that. So while
-        // we hold it, each address is that of an `Arc` which still has the weak count that its strong handles share.
         let roster = self.roster();
-        let upgrade = |address| {
-            // SAFETY: by the note, and the borrowed count is not given back.
-            let weak =
-                ManuallyDrop::new(unsafe { Weak::from_raw(std::ptr::with_exposed_provenance(address)) });
-            weak.upgrade().map(Tensor)
-        };
-        roster.addresses().filter_map(upgrade).collect()
+        // SAFETY: a tensor that is being dropped withdraws first, and needs the roster's lock for that.
+        roster.addresses().filter_map(|address| unsafe { Counted::revive(address) }.map(Tensor)).collect()
     }
 }

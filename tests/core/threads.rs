@@ -1,5 +1,6 @@
 //! An embedder's threads that resize, re-point, write and read one storage at once.
 
+use std::process::Command;
 use std::thread;
 
 use tensh::{Code, DType, Layout, Result, Tensor};
@@ -92,5 +93,32 @@ fn threads_accumulate_into_one_gradient() -> Result<()> {
         }
     });
     assert_eq!(weight.grad().unwrap().to_vec::<i64>()?, [8 * ROUNDS; 4]);
+    Ok(())
+}
+
+/// The first thread's counts and locks turn atomic once in a process, so each try needs a process of its own.
+#[test]
+fn nothing_is_lost_when_the_second_thread_arrives() -> Result<()> {
+    const IN_CHILD: &str = "TENSH_TEST_SECOND_THREAD";
+    if std::env::var_os(IN_CHILD).is_none() {
+        for _ in 0..10 {
+            let mut command = Command::new(std::env::current_exe().unwrap());
+            let output = command.arg("when_the_second_thread_arrives").env(IN_CHILD, "").output().unwrap();
+            let report = String::from_utf8_lossy(&output.stdout);
+            assert!(output.status.success() && report.contains("1 passed"), "{}\n{report}", output.status);
+        }
+        return Ok(());
+    }
+    let total = &Tensor::zeros(&[1], DType::I64)?;
+    let step = || drop(total.select(0, 0).unwrap().add_(1).unwrap().storage().share());
+    let mut steps = 0;
+    thread::scope(|scope| {
+        let others = [(); 2].map(|()| scope.spawn(|| (0..ROUNDS).for_each(|_| step())));
+        while !others.iter().all(|other| other.is_finished()) {
+            step();
+            steps += 1;
+        }
+    });
+    assert_eq!((total.item()?.to_i64(), total.storage().tensor_count()), (steps + 2 * ROUNDS, 1));
     Ok(())
 }
