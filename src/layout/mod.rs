@@ -30,7 +30,15 @@ pub struct Layout {
 impl Clone for Layout {
     #[inline(always)]
     fn clone(&self) -> Layout {
-        Layout { sizes: self.sizes.clone(), strides: self.strides.clone(), offset: self.offset }
+        #[cold]
+        fn spilled(layout: &Layout) -> Layout {
+            Layout { sizes: layout.sizes.clone(), strides: layout.strides.clone(), offset: layout.offset }
+        }
+        match (self.sizes.padded(), self.strides.padded()) {
+            // SAFETY: it owns no memory. Copied field by field, it would stall the move that usually follows.
+            (Some(_), Some(_)) => unsafe { std::ptr::read(self) },
+            _ => spilled(self),
+        }
     }
 }
 

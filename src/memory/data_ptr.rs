@@ -56,6 +56,7 @@ pub struct DataPtr {
 
 impl DataPtr {
     /// No memory.
+    #[inline]
     pub fn null(device: Device) -> DataPtr {
         DataPtr::new(NO_BLOCK, 0, device, Owner::Nobody)
     }
@@ -101,15 +102,22 @@ impl DataPtr {
     }
 
     /// Zeros that count as written.
-    #[inline(always)]
     pub(super) fn zeroed(heap: &'static Heap, nbytes: usize) -> Result<DataPtr> {
-        if nbytes == 0 {
-            return Ok(DataPtr::null(heap.device()));
-        }
-        let block = heap.take_block(nbytes, nbytes)?;
-        let mut pointer = DataPtr::new(block, 0, heap.device(), Owner::Heap(heap));
-        pointer.extend(nbytes);
+        let mut pointer = DataPtr::null(heap.device());
+        pointer.take_zeros(heap, nbytes)?;
         Ok(pointer)
+    }
+
+    /// Turns a null pointer on the heap's device into [`zeroed`](Self::zeroed), without moving it.
+    #[inline(always)]
+    pub(super) fn take_zeros(&mut self, heap: &'static Heap, nbytes: usize) -> Result<()> {
+        if nbytes > 0 {
+            self.block = heap.take_block(nbytes, nbytes)?;
+            self.owner = Owner::Heap(heap);
+            self.pristine = if self.block.zeroed { 0 } else { self.block.size };
+            self.extend(nbytes);
+        }
+        Ok(())
     }
 
     /// Whether it holds memory.

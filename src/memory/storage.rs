@@ -27,6 +27,17 @@ struct Shared {
     watched: AtomicBool,
 }
 
+impl Shared {
+    /// Other threads can reach it from here on.
+    #[inline(always)]
+    fn list(&mut self, address: usize) {
+        if self.made.is_known() {
+            let mut listed = LISTED.lock();
+            self.ticket = Some(listed.enter(Some(address)));
+        }
+    }
+}
+
 impl Drop for Shared {
     #[inline]
     fn drop(&mut self) {
@@ -103,8 +114,23 @@ impl Storage {
         blank: bool,
         resizable: bool,
     ) -> Result<Storage> {
-        let pointer = if blank { heap.allocate(nbytes)? } else { DataPtr::zeroed(heap, nbytes)? };
-        Ok(Storage::wrap(pointer, Some(heap), resizable))
+        let mut outcome = Ok(());
+        // Filled where it lies, because moving freshly written fields stalls the processor.
+        let fill = |shared: &mut Shared, address| {
+            let contents = shared.contents.get_mut();
+            outcome = contents.pointer.take_zeros(heap, nbytes).map(|()| {
+                contents.nbytes = nbytes;
+                if blank {
+                    contents.pointer.mark_never_written(0..nbytes);
+                }
+            });
+            if outcome.is_ok() {
+                shared.list(address);
+            }
+        };
+        let shared =
+            Counted::build(|| Storage::unshared(DataPtr::null(heap.device()), Some(heap), resizable), fill);
+        outcome.map(|()| Storage { shared, _token: None })
     }
 
     #[inline(always)]
@@ -125,15 +151,11 @@ impl Storage {
         }
     }
 
-    #[inline(always)]
     fn wrap(pointer: DataPtr, heap: Option<&'static Heap>, resizable: bool) -> Storage {
-        let list = |shared: &mut Shared, address| {
-            if shared.made.is_known() {
-                let mut listed = LISTED.lock();
-                shared.ticket = Some(listed.enter(Some(address)));
-            }
-        };
-        Storage { shared: Counted::build(|| Storage::unshared(pointer, heap, resizable), list), _token: None }
+        Storage {
+            shared: Counted::build(|| Storage::unshared(pointer, heap, resizable), Shared::list),
+            _token: None,
+        }
     }
 
     /// Borrows of the live storages that were made at a known [`Site`], oldest first.

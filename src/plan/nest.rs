@@ -19,13 +19,12 @@ pub(super) enum Order {
 #[inline(always)]
 pub(super) fn plan_loop(sizes: &[i64], members: &[(&Layout, DType)], order: Order) -> Loop {
     let mut nest = Loop { sizes: Dims::new(), operands: SmallVec::new() };
-    for &(_, dtype) in members {
-        nest.operands.push(Operand { address: 0, dtype, strides: Dims::new() });
-    }
     let count = sizes.iter().product();
     if members.iter().all(|(layout, _)| layout.run_length() == Some(count)) {
         nest.sizes.push(count);
-        nest.operands.iter_mut().for_each(|operand| operand.strides.push(operand.dtype.size() as i64));
+        for &(_, dtype) in members {
+            nest.operands.push(Operand { address: 0, dtype, strides: [dtype.size() as i64][..].into() });
+        }
     } else {
         merge_dimensions(&mut nest, sizes, members, order);
     }
@@ -33,6 +32,9 @@ pub(super) fn plan_loop(sizes: &[i64], members: &[(&Layout, DType)], order: Orde
 }
 
 fn merge_dimensions(nest: &mut Loop, sizes: &[i64], members: &[(&Layout, DType)], order: Order) {
+    for &(_, dtype) in members {
+        nest.operands.push(Operand { address: 0, dtype, strides: Dims::new() });
+    }
     let ndim = sizes.len();
     let mut dims: Dims = (0..ndim as i64).rev().filter(|&dim| sizes[dim as usize] != 1).collect();
     if let (Order::StridesOf(leader), 2..) = (order, dims.len()) {

@@ -37,16 +37,6 @@ struct Inner {
     is_hidden: bool,
 }
 
-/// What a new tensor takes over from another.
-#[derive(Default)]
-struct Parts<'a> {
-    lineage: Option<&'a Lineage>,
-    tracking: Tracking,
-    version: OnceLock<Arc<Version>>,
-    base: Option<Tensor>,
-    is_hidden: bool,
-}
-
 struct State {
     /// On the null storage for an undefined tensor.
     data: Strided,
@@ -147,34 +137,51 @@ impl Tensor {
     /// A tensor with a version counter of its own.
     #[inline]
     pub(crate) fn new(data: Strided) -> Tensor {
-        Tensor::assemble(data, Parts::default(), |state, address| {
-            state.lineage.start_at(state.data.made, &state.data.layout);
-            if state.data.storage.is_valid() {
-                state.enrol(address);
-            }
-        })
+        Tensor::assemble(
+            || data,
+            None,
+            |inner, address| {
+                let state = inner.state.get_mut();
+                state.lineage.start_at(state.data.made, &state.data.layout);
+                if state.data.storage.is_valid() {
+                    state.enrol(address);
+                }
+            },
+        )
     }
 
     /// A value of the backward pass, which users never see.
     #[inline]
     pub(crate) fn hidden(data: Strided) -> Tensor {
-        Tensor::assemble(data, Parts { is_hidden: true, ..Parts::default() }, |_, _| {})
+        Tensor::assemble(|| data, None, |inner, _| inner.is_hidden = true)
     }
 
     /// These elements under this tensor's version counter, for the backward pass alone.
     pub(crate) fn hidden_alias(&self, data: Strided) -> Tensor {
-        let version = self.shared_version().clone().into();
-        Tensor::assemble(data, Parts { version, is_hidden: true, ..Parts::default() }, |_, _| {})
+        let version = self.shared_version().clone();
+        Tensor::assemble(|| data, None, |inner, _| (inner.version, inner.is_hidden) = (version.into(), true))
     }
 
+    /// A plain tensor, which `finish` completes where it lies. Moving freshly written fields stalls the processor.
     #[inline(always)]
-    fn assemble(data: Strided, parts: Parts, finish: impl FnOnce(&mut State, usize)) -> Tensor {
-        let Parts { lineage, tracking, version, base, is_hidden } = parts;
-        let make = || {
-            let state = State { data, lineage: lineage.cloned().unwrap_or_default(), tracking, ticket: None };
-            Inner { state: BriefLock::new(state), version, base, tracked: false.into(), is_hidden }
+    fn assemble(
+        data: impl FnOnce() -> Strided,
+        lineage: Option<&Lineage>,
+        finish: impl FnOnce(&mut Inner, usize),
+    ) -> Tensor {
+        let plain = || Inner {
+            state: BriefLock::new(State {
+                data: data(),
+                lineage: lineage.cloned().unwrap_or_default(),
+                tracking: Tracking::default(),
+                ticket: None,
+            }),
+            version: OnceLock::new(),
+            base: None,
+            tracked: false.into(),
+            is_hidden: false,
         };
-        Tensor(Counted::build(make, |inner, address| finish(inner.state.get_mut(), address)))
+        Tensor(Counted::build(plain, finish))
     }
 
     /// Another tensor on this storage, with the dtype and layout that `place` chooses. It has no node yet.
@@ -202,18 +209,17 @@ impl Tensor {
     ) -> Result<Tensor> {
         crate::layout::check_sizes(&layout.sizes)?;
         let step = Step { site: Site::current(), kind };
-        let (tracking, base, version) = match sharing {
-            Sharing::View(origin) => (
-                source.tracking.for_view(origin, step, self.version()),
-                Some(self.root().clone()),
-                OnceLock::new(),
-            ),
-            Sharing::Detached => (Tracking::default(), None, self.shared_version().clone().into()),
-            Sharing::Data => (Tracking::default(), None, OnceLock::new()),
-        };
-        let data = Strided { storage: source.data.storage.borrow(), dtype, layout, made: step.site };
-        let parts = Parts { lineage: Some(&source.lineage), tracking, version, base, is_hidden: false };
-        Ok(Tensor::assemble(data, parts, |state, address| {
+        let data = || Strided { storage: source.data.storage.borrow(), dtype, layout, made: step.site };
+        Ok(Tensor::assemble(data, Some(&source.lineage), |inner, address| {
+            let state = inner.state.get_mut();
+            match sharing {
+                Sharing::View(origin) => {
+                    state.tracking.become_view(&source.tracking, origin, step, self.version());
+                    inner.base = Some(self.root().clone());
+                }
+                Sharing::Detached => inner.version = self.shared_version().clone().into(),
+                Sharing::Data => {}
+            }
             if step.site.is_known() {
                 state.lineage.push(step, &source.data.layout, &state.data.layout);
             }

@@ -46,10 +46,12 @@ impl Tracking {
         }
     }
 
+    /// Makes a new one that of a view of `source`.
     #[inline]
-    pub fn for_view(&self, origin: ViewOrigin, step: Step, seen_version: u64) -> Tracking {
-        let restricted = if origin == ViewOrigin::Ordinary { self.restricted } else { Some((origin, step)) };
-        Tracking { restricted, seen_version, ..Tracking::default() }
+    pub fn become_view(&mut self, source: &Tracking, origin: ViewOrigin, step: Step, seen_version: u64) {
+        self.restricted =
+            if origin == ViewOrigin::Ordinary { source.restricted } else { Some((origin, step)) };
+        self.seen_version = seen_version;
     }
 }
 

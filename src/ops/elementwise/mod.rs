@@ -163,7 +163,7 @@ impl Elementwise {
         let (mut snapshots, mut device) = ([const { None }; MAX_OPERANDS], Device::Cpu);
         for (snapshot, operand) in snapshots.iter_mut().zip(operands) {
             if let Operand::Tensor(tensor) = operand {
-                let data = snapshot.insert(tensor.peek(Strided::clone));
+                let data = tensor.peek(|data| snapshot.insert(data.clone()));
                 data.check_defined()?;
                 device = device.max(data.device());
             }

@@ -217,12 +217,16 @@ impl<'a> Args<'a> {
         self.expect(slot, self.opt_tensors(slot))
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn opt_operand(&self, slot: usize) -> Option<Operand<'_>> {
-        self.opt_tensor(slot).map(Operand::from).or_else(|| self.opt_number(slot).map(Operand::from))
+        match self.held(slot) {
+            Held::Tensor(tensor) => Some(Operand::Tensor(tensor)),
+            Held::Number(number) => Some(Operand::Scalar(number)),
+            _ => None,
+        }
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn operand(&self, slot: usize) -> Operand<'_> {
         self.expect(slot, self.opt_operand(slot))
     }
