@@ -25,6 +25,14 @@ pub(crate) struct Operand {
     pub strides: Dims,
 }
 
+impl Operand {
+    /// Neighbouring elements, in a loop of one dimension.
+    #[inline(always)]
+    pub fn run(address: usize, dtype: DType) -> Operand {
+        Operand { address, dtype, strides: [dtype.size() as i64][..].into() }
+    }
+}
+
 /// A nest of loops over several operands, with mergeable dimensions merged. It has at least one dimension.
 #[derive(Clone, Debug)]
 pub(crate) struct Loop {

@@ -163,14 +163,14 @@ impl Layout {
     pub(crate) fn extent(&self, itemsize: usize) -> (Range<usize>, bool) {
         let run = self.run_length();
         let span = run.map_or_else(|| self.span(), |count| count as usize);
+        if span == 0 { (0..0, true) } else { (self.bytes_of(span, itemsize), run.is_some()) }
+    }
+
+    /// The bytes of `span` neighbours from the first element on.
+    #[inline(always)]
+    pub(crate) fn bytes_of(&self, span: usize, itemsize: usize) -> Range<usize> {
         let start = self.offset as usize;
-        match span {
-            0 => (0..0, true),
-            _ => (
-                start.saturating_mul(itemsize)..start.saturating_add(span).saturating_mul(itemsize),
-                run.is_some(),
-            ),
-        }
+        start.saturating_mul(itemsize)..start.saturating_add(span).saturating_mul(itemsize)
     }
 
     /// Elements from the first to just past the last.

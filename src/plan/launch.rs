@@ -1,5 +1,7 @@
 //! The checks and locks around every kernel.
 
+use std::ops::Range;
+
 use super::Strided;
 use crate::backend::kernel::{Kernel, Outcome};
 use crate::base::{Code, Device, Error, LockGuard, Result, Site, fail};
@@ -34,12 +36,15 @@ pub(super) struct Locks<'a> {
     guards: [Option<LockGuard<'a, Contents>>; MAX_PARTS],
     /// For each part, the first part on its storage, which has the guard.
     holders: [usize; MAX_PARTS],
+    /// Whether some parts are on one storage.
+    has_aliases: bool,
 }
 
 impl<'a> Locks<'a> {
     #[inline(always)]
     fn take(parts: &[Part<'a>]) -> Locks<'a> {
-        let mut locks = Locks { guards: [const { None }; MAX_PARTS], holders: [0; MAX_PARTS] };
+        let mut locks =
+            Locks { guards: [const { None }; MAX_PARTS], holders: [0; MAX_PARTS], has_aliases: false };
         let mut is_contended = false;
         for (at, (part, _)) in parts.iter().enumerate() {
             let holder =
@@ -48,6 +53,8 @@ impl<'a> Locks<'a> {
             if holder == at {
                 locks.guards[at] = part.storage.try_lock();
                 is_contended |= locks.guards[at].is_none();
+            } else {
+                locks.has_aliases = true;
             }
         }
         if is_contended {
@@ -84,13 +91,26 @@ pub(super) unsafe fn with_addresses<R>(
     queue: Option<u8>,
     run: impl FnOnce(&[usize], &mut Locks) -> Result<R>,
 ) -> Result<R> {
+    // SAFETY: the caller's promise.
+    unsafe { with_extents(parts, queue, |part| part.layout.extent(part.dtype.size()), run) }
+}
+
+/// [`with_addresses`], for a caller that has a quicker way to each part's [`extent`](crate::Layout::extent).
+#[inline(always)]
+unsafe fn with_extents<R>(
+    parts: &[Part],
+    queue: Option<u8>,
+    extent: impl Fn(&Strided) -> (Range<usize>, bool),
+    run: impl FnOnce(&[usize], &mut Locks) -> Result<R>,
+) -> Result<R> {
     let mut locks = Locks::take(parts);
-    let mut addresses = [0; MAX_PARTS];
+    let (mut addresses, mut has_gaps) = ([0; MAX_PARTS], false);
     let (mut ranges, mut dense) = ([const { 0..0 }; MAX_PARTS], [false; MAX_PARTS]);
     for (at, &(part, role)) in parts.iter().enumerate() {
         let is_run;
-        (ranges[at], is_run) = part.layout.extent(part.dtype.size());
+        (ranges[at], is_run) = extent(part);
         dense[at] = is_run || (role.writes() && part.layout.is_dense());
+        has_gaps |= role.writes() && !dense[at];
         let overwriting = dense[at] && role == Role::Overwrite;
         addresses[at] = locks.of(at).prepare_for(
             queue,
@@ -101,6 +121,24 @@ pub(super) unsafe fn with_addresses<R>(
             overwriting,
         )?;
     }
+    if has_gaps || locks.has_aliases {
+        check_overlap(parts, &dense)?;
+    }
+    let result = run(&addresses[..parts.len()], &mut locks)?;
+    for (at, &(out, _)) in parts.iter().enumerate().filter(|(_, (_, role))| *role == Role::Overwrite) {
+        let contents = locks.of(at);
+        if dense[at] {
+            // SAFETY: the caller's promise, and a dense layout covers its range.
+            unsafe { contents.mark_written(ranges[at].clone()) }
+        } else {
+            contents.mark_elements_written(&out.layout, out.dtype.size());
+        }
+    }
+    Ok(result)
+}
+
+#[inline(never)]
+fn check_overlap(parts: &[Part], dense: &[bool]) -> Result<()> {
     for (at, &(out, _)) in parts.iter().enumerate().filter(|(_, (_, role))| role.writes()) {
         if !dense[at] {
             out.check_no_internal_overlap()?;
@@ -115,17 +153,7 @@ pub(super) unsafe fn with_addresses<R>(
             }
         }
     }
-    let result = run(&addresses[..parts.len()], &mut locks)?;
-    for (at, &(out, _)) in parts.iter().enumerate().filter(|(_, (_, role))| *role == Role::Overwrite) {
-        let contents = locks.of(at);
-        if dense[at] {
-            // SAFETY: the caller's promise, and a dense layout covers its range.
-            unsafe { contents.mark_written(ranges[at].clone()) }
-        } else {
-            contents.mark_elements_written(&out.layout, out.dtype.size());
-        }
-    }
-    Ok(result)
+    Ok(())
 }
 
 /// As [`with_addresses`], for parts that must share a device. `build` hands its kernel to the function it is given.
@@ -145,6 +173,23 @@ pub(super) unsafe fn launch(
             build(addresses, &|kernel| crate::backend::run(device, &kernel))
         })
     }
+}
+
+/// As [`launch`], for parts that are each one row-major run of `count` elements, which is not 0.
+///
+/// # Safety
+///
+/// As for [`launch`].
+#[inline(always)]
+pub(super) unsafe fn launch_on_runs(
+    parts: &[Part],
+    count: usize,
+    run: impl FnOnce(Device, &[usize]) -> Result<Outcome>,
+) -> Result<Outcome> {
+    let device = check_same_device(parts.iter().map(|(part, _)| *part))?;
+    let extent = |part: &Strided| (part.layout.bytes_of(count, part.dtype.size()), true);
+    // SAFETY: the caller's promise.
+    unsafe { with_extents(parts, None, extent, |addresses, _| run(device, addresses)) }
 }
 
 /// The one device that all are on.

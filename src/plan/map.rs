@@ -2,10 +2,11 @@
 
 use smallvec::SmallVec;
 
-use super::launch::{MAX_PARTS, Part, Role, launch};
+use super::launch::{MAX_PARTS, Part, Role, launch, launch_on_runs};
 use super::nest::{Order, plan_loop};
 use super::{MapOp, Pick, Strided, check_computed};
-use crate::backend::kernel::{Argument, Kernel, Map, Ramp};
+use crate::backend;
+use crate::backend::kernel::{Argument, Kernel, Loop, Map, Operand, Ramp};
 use crate::base::{DType, Device, Dims, Result, Scalar, fail, interrupt};
 use crate::layout::{DimSet, Layout, MemoryFormat, broadcast_shapes, expands_to};
 
@@ -64,33 +65,67 @@ fn layout_from_unlike(inputs: &[&Strided], compute: DType) -> Result<Layout> {
 pub(crate) fn map(op: MapOp, compute: DType, out: &Strided, inputs: &[Input]) -> Result<()> {
     let (mut parts, mut count): ([Part; MAX_PARTS], _) = ([(out, Role::Overwrite); MAX_PARTS], 1);
     let mut arguments = [Argument::Operand(0); MAX_PARTS - 1];
+    let mut run = out.layout.run_length();
     for (argument, &input) in arguments.iter_mut().zip(inputs) {
         *argument = match input {
             Input::Value(value) => Argument::Value(value),
-            Input::Elements(elements)
-                if elements.layout.sizes == out.layout.sizes || expands_to(elements.sizes(), out.sizes()) =>
-            {
+            Input::Elements(elements) => {
+                if !elements.layout.is_shaped_as(&out.layout) {
+                    check_expands(elements, out)?;
+                    run = None;
+                }
                 parts[count] = (elements, Role::ReadInStep);
                 count += 1;
                 Argument::Operand(count - 1)
             }
-            Input::Elements(elements) => {
-                fail!(Shape, "shape {:?} does not broadcast to the destination's {:?}", elements.sizes(), out.sizes();
-                "a write cannot change its destination's shape")
-            }
         };
     }
-    let members = parts.map(|(part, _)| (&part.layout, part.dtype));
     let parts = &parts[..count];
     if op != MapOp::Copy {
         parts.iter().try_for_each(|(part, _)| check_computed(part.dtype))?;
     }
     let compute = if op == MapOp::Copy { out.dtype } else { compute };
+    let (arguments, abandonable) = (&arguments[..inputs.len()], out.storage.is_only_handle());
+    let Some(length @ 1..) = run else {
+        return map_unlike(parts, op, compute, arguments, abandonable);
+    };
+    // SAFETY: every part is a run of this length, and the loop walks them all.
+    unsafe {
+        launch_on_runs(parts, length as usize, |device, addresses| {
+            let mut nest = Loop { sizes: [length][..].into(), operands: SmallVec::new() };
+            for ((part, _), &address) in parts.iter().zip(addresses) {
+                nest.operands.push(Operand::run(address, part.dtype));
+            }
+            backend::run(device, &Kernel::Map(Map { op, compute, nest: &nest, arguments, abandonable }))
+        })
+    }
+    .map(drop)
+}
+
+fn check_expands(input: &Strided, out: &Strided) -> Result<()> {
+    if !expands_to(input.sizes(), out.sizes()) {
+        fail!(Shape, "shape {:?} does not broadcast to the destination's {:?}", input.sizes(), out.sizes();
+            "a write cannot change its destination's shape");
+    }
+    Ok(())
+}
+
+/// The rest of [`map`], for parts that are not all the same run.
+#[inline(never)]
+fn map_unlike(
+    parts: &[Part],
+    op: MapOp,
+    compute: DType,
+    arguments: &[Argument],
+    abandonable: bool,
+) -> Result<()> {
+    let out = parts[0].0;
     if out.numel() == 0 {
         return super::check_same_device(parts.iter().map(|(part, _)| *part)).map(drop);
     }
-    let mut nest = plan_loop(out.sizes(), &members[..count], Order::StridesOf(0));
-    let (arguments, abandonable) = (&arguments[..inputs.len()], out.storage.is_only_handle());
+    let mut members = [(&out.layout, out.dtype); MAX_PARTS];
+    members.iter_mut().zip(parts).for_each(|(member, (part, _))| *member = (&part.layout, part.dtype));
+    let mut nest = plan_loop(out.sizes(), &members[..parts.len()], Order::StridesOf(0));
     // SAFETY: the loop walks the whole output, and each input within its own layout.
     unsafe {
         launch(parts, |addresses, run| {

@@ -23,7 +23,7 @@ pub(super) fn plan_loop(sizes: &[i64], members: &[(&Layout, DType)], order: Orde
     if members.iter().all(|(layout, _)| layout.run_length() == Some(count)) {
         nest.sizes.push(count);
         for &(_, dtype) in members {
-            nest.operands.push(Operand { address: 0, dtype, strides: [dtype.size() as i64][..].into() });
+            nest.operands.push(Operand::run(0, dtype));
         }
     } else {
         merge_dimensions(&mut nest, sizes, members, order);

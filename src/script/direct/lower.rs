@@ -74,7 +74,7 @@ impl Lowering<'_> {
             let entries = Catalog::get().named(&call.name);
             let style = Style::Operator(on_integers(&call.name));
             return (!entries.is_empty() && !matches!(&*call.name, "==" | "!="))
-                .then(|| self.call(entries, style, position, operands, order));
+                .then(|| Node::Call(self.call(entries, style, position, operands, order)));
         }
         let entries = self.entries(&call.name, count)?;
         let proof = if is_ours_alone(entries) { Proof::Always } else { operands.first()?.proof()? };
@@ -84,7 +84,7 @@ impl Lowering<'_> {
     }
 
     /// The calls of a chain whose root is a tensor, if each but the last returns another.
-    fn chain(&self, root: Operand, head: &Expr) -> Option<Node> {
+    fn chain(&self, root: Operand, head: &Expr) -> Option<Call> {
         let (mut receiver, mut link, mut busy_links) = (root, head, 0);
         loop {
             let (Expr::Dot(pair, _, at) | Expr::Index(pair, _, at)) = link else { return None };
@@ -110,7 +110,7 @@ impl Lowering<'_> {
                 _ if busy_links > 1 => return None,
                 None => return Some(call),
                 Some(_) if !returns_tensor(entries) => return None,
-                Some(next) => (receiver, link) = (Operand::Node(call.into()), next),
+                Some(next) => (receiver, link) = (Operand::Node(Node::Call(call).into()), next),
             }
         }
     }
@@ -129,7 +129,7 @@ impl Lowering<'_> {
         position: Position,
         operands: Vec<Operand>,
         order: impl Iterator<Item = usize>,
-    ) -> Node {
+    ) -> Call {
         let order: Vec<usize> = order.collect();
         // A variable is borrowed when the call is made, so one that may be assigned before that has to be copied.
         let copied = order.iter().rposition(|&at| operands[at].may_assign()).unwrap_or(0);
@@ -151,7 +151,7 @@ impl Lowering<'_> {
             };
         }
         let site = site_of(Some(self.source), position);
-        Node::Call(Call { entries, style, computed, arguments, position, site })
+        Call { entries, style, computed, arguments, position, site }
     }
 }
 
@@ -162,10 +162,10 @@ pub(in crate::script) fn next_link(link: &Expr) -> Option<(&Expr, &Expr)> {
     (!flags.intersects(ASTFlags::BREAK)).then_some((&next.lhs, &pair.rhs))
 }
 
-fn guarded(proof: Proof, call: Node, original: impl FnOnce() -> Expr) -> Node {
+fn guarded(proof: Proof, call: Call, original: impl FnOnce() -> Expr) -> Node {
     match proof {
-        Proof::Always => call,
-        Proof::Variable(variable) => Node::IfTensor { variable, call: call.into(), original: original() },
+        Proof::Always => Node::Call(call),
+        Proof::Variable(variable) => Node::IfTensor { variable, call, original: original() },
     }
 }
 
@@ -226,7 +226,9 @@ impl Node {
     fn proof(&self) -> Option<Proof> {
         match self {
             Node::Array(_) | Node::Opaque(_) => None,
-            Node::IfTensor { variable, call, .. } => call.proof().map(|_| Proof::Variable(variable.clone())),
+            Node::IfTensor { variable, call, .. } => {
+                returns_tensor(call.entries).then(|| Proof::Variable(variable.clone()))
+            }
             Node::Call(call @ Call { style: Style::Operator(_), .. }) => {
                 call.arguments.iter().find_map(|argument| match argument {
                     Argument::Constant(_) => None,
@@ -240,8 +242,9 @@ impl Node {
 
     fn may_assign(&self) -> bool {
         match self {
-            Node::Call(call) => call.computed.iter().any(|node| node.may_assign()),
-            Node::IfTensor { call, .. } => call.may_assign(),
+            Node::Call(call) | Node::IfTensor { call, .. } => {
+                call.computed.iter().any(|node| node.may_assign())
+            }
             Node::Array(_) => false,
             Node::Opaque(_) => true,
         }

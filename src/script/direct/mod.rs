@@ -11,8 +11,8 @@ mod tests;
 use std::num::NonZeroUsize;
 
 use rhai::{
-    Array, Dynamic, Engine, EvalContext, Expr, Expression, ImmutableString, NativeCallContext, Position,
-    Shared,
+    Array, Dynamic, Engine, EvalAltResult, EvalContext, Expr, Expression, ImmutableString, NativeCallContext,
+    Position, Shared,
 };
 use smallvec::SmallVec;
 
@@ -31,7 +31,7 @@ enum Node {
     /// `call` if the variable holds a tensor, and else the original.
     IfTensor {
         variable: Variable,
-        call: Shared<Node>,
+        call: Call,
         original: Expr,
     },
     /// An array literal of variables and constants, as sizes and lists of tensors are.
@@ -112,26 +112,29 @@ fn by_rhai(expression: &Expr, context: &mut EvalContext) -> ScriptResult {
 }
 
 impl Node {
-    #[inline]
     fn evaluate(&self, host: &Host, context: &mut EvalContext) -> ScriptResult {
-        let mut node = self;
-        loop {
-            match node {
-                Node::Call(call) => return call.evaluate(host, context),
-                Node::Array(items) => {
-                    let mut array = Array::with_capacity(items.len());
-                    for item in items {
-                        array.push(item.copy(context, &mut [])?);
-                    }
-                    return Ok(Dynamic::from_array(array));
-                }
-                Node::IfTensor { variable, call, .. } if variable.find(context).is_some_and(is_tensor) => {
-                    node = call
-                }
-                Node::IfTensor { original, .. } | Node::Opaque(original) => {
-                    return by_rhai(original, context);
+        match self {
+            Node::Call(call) => call.evaluate(host, context),
+            Node::IfTensor { variable, call, original } => {
+                // With nothing to compute, the variable is the first argument, and one search for it is enough.
+                if call.computed.is_empty()
+                    && let Some(result) = call.borrow_and_run(host, context, &[], true)
+                {
+                    result
+                } else if variable.find(context).is_some_and(is_tensor) {
+                    call.evaluate(host, context)
+                } else {
+                    by_rhai(original, context)
                 }
             }
+            Node::Array(items) => {
+                let mut array = Array::with_capacity(items.len());
+                for item in items {
+                    array.push(item.copy(context, &mut [])?);
+                }
+                Ok(Dynamic::from_array(array))
+            }
+            Node::Opaque(original) => by_rhai(original, context),
         }
     }
 }
@@ -156,24 +159,19 @@ impl Call {
         for node in &self.computed {
             computed.push(node.evaluate(host, context)?);
         }
-        let result = match self.borrow_and_run(host, context, &computed) {
+        match self.borrow_and_run(host, context, &computed, false) {
             Some(result) => result,
             None => self.copy_and_run(host, context, &mut computed),
-        };
-        result.map_err(|mut error| {
-            if error.position().is_none() {
-                error.set_position(self.position);
-            }
-            error
-        })
+        }
     }
 
-    #[inline]
+    #[inline(always)]
     fn borrow_and_run(
         &self,
         host: &Host,
         context: &EvalContext,
         computed: &[Dynamic],
+        needs_tensor: bool,
     ) -> Option<ScriptResult> {
         let mut values = Values::new();
         for argument in &self.arguments {
@@ -182,12 +180,20 @@ impl Call {
                 Argument::Variable(variable) => variable.find(context)?,
                 Argument::Computed(at) => &computed[*at],
             };
-            if value.is_shared() && !is_tensor(value) {
+            if (value.is_shared() || (needs_tensor && values.is_empty())) && !is_tensor(value) {
                 return None;
             }
             values.push(value);
         }
         self.run(host, context, &values)
+    }
+
+    #[cold]
+    fn placed(&self, mut error: Box<EvalAltResult>) -> Box<EvalAltResult> {
+        if error.position().is_none() {
+            error.set_position(self.position);
+        }
+        error
     }
 
     /// For captured variables, the names of dtypes, and operators that turn out to be Rhai's.
@@ -204,17 +210,19 @@ impl Call {
             return result;
         }
         let mut values: SmallVec<[_; 4]> = values.iter_mut().collect();
-        context.call_native_fn_raw(self.entries[0].name, false, &mut values)
+        context
+            .call_native_fn_raw(self.entries[0].name, false, &mut values)
+            .map_err(|error| self.placed(error))
     }
 
     /// `None` if the call is Rhai's.
-    #[inline]
+    #[inline(always)]
     fn run(&self, host: &Host, context: &EvalContext, values: &[&Dynamic]) -> Option<ScriptResult> {
         match self.style {
             Style::Function => {}
             Style::Subscript => {
                 if let Err(error) = write_back::refuse_property(values[1]) {
-                    return Some(Err(error));
+                    return Some(Err(self.placed(error)));
                 }
             }
             Style::Operator(_) if values.iter().any(|value| is_tensor(value)) => {}
@@ -224,6 +232,7 @@ impl Call {
         }
         let (engine, state) = (context.engine(), context.global_runtime_state());
         let context = NativeCallContext::new_with_all_fields(engine, "", None, state, self.position);
-        Some(dispatch(Caller { host, context: Some(&context), site: self.site }, self.entries, values))
+        let caller = Caller { host, context: Some(&context), site: self.site };
+        Some(dispatch(caller, self.entries, values).map_err(|error| self.placed(error)))
     }
 }
