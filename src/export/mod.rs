@@ -67,7 +67,8 @@ impl Observer for Recording {
 }
 
 impl Export {
-    /// Starts recording, before `script` is run. A session's host can be recorded once.
+    /// Starts recording, before `script` is run. A session's host can be recorded once. With
+    /// [direct calls](crate::script::Host::with_direct_calls), the program would not get the script's variable names.
     ///
     /// If the script draws random numbers without a seed, the generator is seeded with 0.
     pub fn start(session: &mut Session, script: &Script) -> Result<Export> {

@@ -77,8 +77,8 @@ impl Host {
         self
     }
 
-    /// Lets the scripts that it compiles call tensh's functions without asking the engine, which halves the time of
-    /// a small call. They then miss any overload that you register under one of those names, and the `on_var`
+    /// Lets the scripts that it compiles call tensh's functions without asking the engine, which makes small calls
+    /// much faster. They then miss any overload that you register under one of those names, and the `on_var`
     /// callback misses most variables.
     #[must_use]
     pub fn with_direct_calls(self) -> Host {
