@@ -64,23 +64,21 @@ impl Lowering<'_> {
         if !call.namespace.is_empty() || call.capture_parent_scope {
             return None;
         }
-        let operands: Vec<_> = call.args.iter().map(Operand::of).collect();
+        let (count, operands) = (call.args.len(), || call.args.iter().map(Operand::of).collect::<Vec<_>>());
         // Rhai reads a first argument that is a variable last.
-        let (count, start) =
-            (operands.len(), usize::from(matches!(call.args.first(), Some(Expr::Variable(..)))));
+        let start = usize::from(matches!(call.args.first(), Some(Expr::Variable(..))));
         let order = (start..count).chain(0..start);
         if call.op_token.is_some() || call.name == "@" {
             // `==` and `!=` leave some operands to Rhai even beside a tensor.
             let entries = Catalog::get().named(&call.name);
             let style = Style::Operator(on_integers(&call.name));
             return (!entries.is_empty() && !matches!(&*call.name, "==" | "!="))
-                .then(|| Node::Call(self.call(entries, style, position, operands, order)));
+                .then(|| Node::Call(self.call(entries, style, position, operands(), order)));
         }
-        let entries = self.entries(&call.name, count)?;
+        let (entries, operands) = (self.entries(&call.name, count)?, operands());
         let proof = if is_ours_alone(entries) { Proof::Always } else { operands.first()?.proof()? };
-        Some(guarded(proof, self.call(entries, Style::Function, position, operands, order), || {
-            original.clone()
-        }))
+        let call = self.call(entries, Style::Function, position, operands, order);
+        Some(guarded(proof, call, || original.clone()))
     }
 
     /// The calls of a chain whose root is a tensor, if each but the last returns another.

@@ -167,6 +167,18 @@ unsafe fn take_steps<T: Copy>(
     let write = |to: usize, from: usize| unsafe { store(to, 0, combine(load(to, 0), load(from, 0))) };
     let rows = (0..down.size).map(|row| down.advance(starts, row));
     match manner {
+        // The usual form, in a loop that needs one counter.
+        Manner::Elements if across.strides == [0, size_of::<T>() as isize, 8] => {
+            for [table, values, offsets] in rows {
+                for column in 0..across.size {
+                    // SAFETY: the caller's promise.
+                    write(
+                        table.wrapping_add(unsafe { load(offsets, column) }),
+                        values + column * size_of::<T>(),
+                    );
+                }
+            }
+        }
         Manner::Elements => {
             for start in rows {
                 for column in 0..across.size {
