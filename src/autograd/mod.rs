@@ -1,5 +1,6 @@
 //! Reverse-mode differentiation: recording operations, and walking the record backwards.
 
+mod deposit;
 mod engine;
 mod saved;
 mod tape;

@@ -1,4 +1,4 @@
-//! The lowest layer: raw memory and a few kernel shapes on each device.
+//! Raw memory and a few kernel shapes on each device.
 //!
 //! It knows addresses, sizes and strides, and nothing of tensors or of any function's rules.
 

@@ -66,9 +66,6 @@ impl DType {
         F8E5M2Fnuz, F8E8M0Fnu,
     ];
 
-    /// The dtypes that tensh computes in.
-    pub const COMPUTED: [DType; 10] = [Bool, U8, I8, I16, I32, I64, F16, BF16, F32, F64];
-
     /// PyTorch's name, without `torch.`.
     pub const fn name(self) -> &'static str {
         match self {

@@ -9,6 +9,7 @@ pub mod interrupt;
 mod scalar;
 mod site;
 mod sync;
+pub(crate) mod text;
 pub(crate) mod values;
 
 pub use device::Device;
@@ -19,19 +20,7 @@ pub(crate) use error::{fail, rarely};
 pub use scalar::Scalar;
 pub use site::Site;
 pub(crate) use sync::{BriefLock, Counted, Lock, LockGuard, Uncounted};
+pub use text::human_bytes;
 
 /// The most dimensions that a tensor may have.
 pub const MAX_DIMS: usize = 64;
-
-/// A byte count as people read it: `48 bytes`, `1.5 MiB`.
-pub fn human_bytes(count: usize) -> String {
-    const UNITS: [&str; 6] = ["KiB", "MiB", "GiB", "TiB", "PiB", "EiB"];
-    match count {
-        1 => "1 byte".into(),
-        0..1024 => format!("{count} bytes"),
-        _ => {
-            let power = count.ilog2() / 10;
-            format!("{:.1} {}", count as f64 / (1u64 << (10 * power)) as f64, UNITS[power as usize - 1])
-        }
-    }
-}

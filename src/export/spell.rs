@@ -12,7 +12,8 @@ use crate::ops::{Index, default_device};
 use crate::script::bind::{Args, Types};
 use crate::script::catalog::python::{Quirk, Spelling};
 use crate::script::catalog::with_parts;
-use crate::script::value::{as_number, describe};
+use crate::script::describe::describe;
+use crate::script::value::as_number;
 
 /// A tensor or a storage among a call's arguments.
 pub(super) struct Operand {

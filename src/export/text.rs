@@ -2,15 +2,11 @@
 
 use std::fmt::Write;
 
+use crate::base::text::is_unsafe;
 use crate::base::{DType, Scalar};
 
 /// The columns that a line may fill, where it can be broken.
 pub(super) const WIDTH: usize = 110;
-
-/// Whether a character could end a line, or change how the rest of it is shown.
-fn is_unsafe(c: char) -> bool {
-    c.is_control() || matches!(c, '\u{2028}'..='\u{202e}' | '\u{2066}'..='\u{2069}' | '\u{feff}')
-}
 
 pub(super) fn string(text: &str) -> String {
     let mut literal = String::from('"');

@@ -59,7 +59,7 @@ impl Inspector<'_> {
             let mut causes = Vec::from_iter(lineage.scattered_by.into_iter().chain(lineage.repeated_by));
             causes.dedup();
             causes.retain(|cause| lineage.steps().all(|step| step != *cause));
-            let gap = counted((lineage.forgotten() - causes.len()) as u64, "more call");
+            let gap = counted(lineage.forgotten() - causes.len(), "more call");
             rows.extend(causes.iter().copied().map(step_row));
             rows.extend(
                 (lineage.forgotten() > causes.len()).then(|| vec![Ink::Faint.on(format!("… {gap}"))]),
@@ -92,7 +92,7 @@ impl Inspector<'_> {
         let unlisted = data.storage.tensor_count().saturating_sub(rows.len() + holders.bases.len() + 1);
         let mut lines = table(rows, &[]);
         if unlisted > 0 {
-            lines.push(vec![counted(unlisted as u64, "other tensor").into()]);
+            lines.push(vec![counted(unlisted, "other tensor").into()]);
         }
         if holders.is_saved {
             lines.push(vec!["the graph has saved elements of this storage for backward".into()]);

@@ -88,7 +88,7 @@ impl Inspector<'_> {
         if !rest.is_empty() {
             let sum = |field: fn(&Group) -> u64| rest.iter().map(|(_, group)| field(group)).sum::<u64>();
             let (nbytes, count) = (sum(|group| group.nbytes), sum(|group| group.count));
-            let others = format!("from {}", counted(rest.len() as u64, "other call"));
+            let others = format!("from {}", counted(rest.len(), "other call"));
             rows.push(vec!["".into(), bytes(nbytes).into(), count.to_string().into(), Ink::Faint.on(others)]);
         }
         lines.extend(table(rows, &[1, 2]).into_iter().map(|row| [vec!["  ".into()], row].concat()));

@@ -28,6 +28,7 @@ mod walk;
 
 pub use baseline::Baseline;
 pub use picture::Subject;
+pub(crate) use text::type_of;
 
 use crate::base::Site;
 use crate::tensor::Tensor;

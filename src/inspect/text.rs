@@ -2,7 +2,9 @@
 
 use unicode_width::{UnicodeWidthChar, UnicodeWidthStr};
 
-use crate::base::{Device, human_bytes};
+use crate::base::Device;
+use crate::base::text::is_unsafe;
+pub(super) use crate::base::text::{bytes, counted};
 use crate::plan::Strided;
 
 pub const NAME_WIDTH: usize = 28;
@@ -98,10 +100,6 @@ pub fn section(heading: &str, lines: Vec<Line>) -> impl Iterator<Item = Line> {
 
 /// A user's text on one line of at most `limit` columns, with nothing that a terminal or XML would act on.
 pub fn one_line(text: &str, limit: usize) -> String {
-    let is_unsafe = |c: char| {
-        c.is_control()
-            || matches!(c, '\u{202a}'..='\u{202e}' | '\u{2066}'..='\u{2069}' | '\u{fffe}' | '\u{ffff}')
-    };
     let spell = |c: char| if is_unsafe(c) { c.escape_default().to_string() } else { c.into() };
     let line: String = text.split_whitespace().collect::<Vec<_>>().join(" ").chars().map(spell).collect();
     if width(&line) <= limit {
@@ -113,15 +111,6 @@ pub fn one_line(text: &str, limit: usize) -> String {
         used < limit
     };
     line.chars().take_while(fits).chain(['…']).collect()
-}
-
-/// As in `1 cell` and `3 cells`.
-pub fn counted(count: u64, noun: &str) -> String {
-    format!("{count} {noun}{}", if count == 1 { "" } else { "s" })
-}
-
-pub fn bytes(count: u64) -> String {
-    human_bytes(count as usize)
 }
 
 /// A share that is never rounded to none or to all.

@@ -44,6 +44,15 @@ pub(crate) fn wrap_index(index: i64, size: i64, dim: usize) -> Result<i64> {
     Ok(if index < 0 { index + size } else { index })
 }
 
+/// The index of the element at a row-major position, which the shape has.
+pub(crate) fn unravel(mut position: usize, shape: &[i64]) -> Vec<i64> {
+    let mut index = shape.to_vec();
+    for size in index.iter_mut().rev() {
+        (*size, position) = ((position % *size as usize) as i64, position / *size as usize);
+    }
+    index
+}
+
 /// The shape that both broadcast to.
 pub(crate) fn broadcast_shapes(a: &[i64], b: &[i64]) -> Result<Dims> {
     let (long, short) = if a.len() >= b.len() { (a, b) } else { (b, a) };

@@ -13,7 +13,7 @@ mod view;
 
 use std::ops::Range;
 
-pub(crate) use dims::{DimSet, broadcast_shapes, check_sizes, expands_to, wrap_dim, wrap_index};
+pub(crate) use dims::{DimSet, broadcast_shapes, check_sizes, expands_to, unravel, wrap_dim, wrap_index};
 pub use format::MemoryFormat;
 pub(crate) use reshape::infer_sizes;
 

@@ -75,7 +75,8 @@ impl Contents {
             .with_hint(hint)
     }
 
-    /// Makes `range` safe to use, and returns its address. Unless `overwriting` all of it, it is initialised.
+    /// Makes `range` safe to use, and returns its address. Unless `overwriting` all of it, it is initialised:
+    /// see Note [Lazy zeros].
     #[inline]
     pub fn prepare(
         &mut self,

@@ -20,28 +20,17 @@ struct Shared {
     valid: bool,
     made: Site,
     /// Its place in [`LISTED`].
-    ticket: Option<Ticket>,
+    ticket: BriefLock<Option<Ticket>>,
     roster: BriefLock<Roster>,
     tokens: AtomicUsize,
     /// Whether there may be watches, so that ordinary writes need not lock to find out.
     watched: AtomicBool,
 }
 
-impl Shared {
-    /// Other threads can reach it from here on.
-    #[inline(always)]
-    fn list(&mut self, address: usize) {
-        if self.made.is_known() {
-            let mut listed = LISTED.lock();
-            self.ticket = Some(listed.enter(Some(address)));
-        }
-    }
-}
-
 impl Drop for Shared {
     #[inline]
     fn drop(&mut self) {
-        if let Some(ticket) = self.ticket {
+        if let Some(ticket) = *self.ticket.get_mut() {
             LISTED.lock().leave(ticket);
         }
     }
@@ -100,7 +89,7 @@ impl Storage {
         static NULL: LazyLock<Counted<Shared>> = LazyLock::new(|| {
             Counted::build(
                 || Storage::unshared(DataPtr::null(Device::Cpu), None, false),
-                |null, _| null.valid = false,
+                |null| null.valid = false,
             )
         });
         Storage { shared: NULL.clone(), _token: None }
@@ -116,7 +105,7 @@ impl Storage {
     ) -> Result<Storage> {
         let mut outcome = Ok(());
         // Filled where it lies, because moving freshly written fields stalls the processor.
-        let fill = |shared: &mut Shared, address| {
+        let fill = |shared: &mut Shared| {
             let contents = shared.contents.get_mut();
             outcome = contents.pointer.take_zeros(heap, nbytes).map(|()| {
                 contents.nbytes = nbytes;
@@ -124,13 +113,10 @@ impl Storage {
                     contents.pointer.mark_never_written(0..nbytes);
                 }
             });
-            if outcome.is_ok() {
-                shared.list(address);
-            }
         };
         let shared =
             Counted::build(|| Storage::unshared(DataPtr::null(heap.device()), Some(heap), resizable), fill);
-        outcome.map(|()| Storage { shared, _token: None })
+        outcome.map(|()| Storage::listed(shared))
     }
 
     #[inline(always)]
@@ -144,7 +130,7 @@ impl Storage {
             resizable,
             valid: true,
             made,
-            ticket: None,
+            ticket: BriefLock::new(None),
             roster: BriefLock::new(Roster::new()),
             tokens: 0.into(),
             watched: false.into(),
@@ -152,10 +138,16 @@ impl Storage {
     }
 
     fn wrap(pointer: DataPtr, heap: Option<&'static Heap>, resizable: bool) -> Storage {
-        Storage {
-            shared: Counted::build(|| Storage::unshared(pointer, heap, resizable), Shared::list),
-            _token: None,
+        Storage::listed(Counted::build(|| Storage::unshared(pointer, heap, resizable), |_| {}))
+    }
+
+    #[inline(always)]
+    fn listed(shared: Counted<Shared>) -> Storage {
+        if shared.made.is_known() {
+            let ticket = LISTED.lock().enter(Some(shared.address()));
+            *shared.ticket.lock() = Some(ticket);
         }
+        Storage { shared, _token: None }
     }
 
     /// Borrows of the live storages that were made at a known [`Site`], oldest first.

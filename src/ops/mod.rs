@@ -4,6 +4,7 @@ mod arrange;
 mod compare;
 mod copy;
 mod create;
+mod default_device;
 pub mod elementwise;
 mod extremes;
 mod index;
@@ -21,7 +22,8 @@ mod term;
 mod view;
 
 pub use compare::Tolerance;
-pub use create::{DefaultDevice, Options, default_device, set_default_device};
+pub use create::Options;
+pub use default_device::{DefaultDevice, default_device, set_default_device};
 pub use extremes::Ranked;
 pub use index::{Index, ScatterReduce};
 pub use layers::{CrossEntropy, Reduction};

@@ -44,7 +44,8 @@ fn merge_dimensions(nest: &mut Loop, sizes: &[i64], members: &[(&Layout, DType)]
         });
     }
     for &dim in &dims {
-        // Strides that wrap belong to layouts that fail the bounds check before the loop runs.
+        // Strides that wrap belong to layouts that fail the bounds check before the loop runs: see
+        // Note [Layout arithmetic].
         let strides = members.iter().map(|(layout, dtype)| {
             layout.broadcast_stride(dim as usize, ndim).wrapping_mul(dtype.size() as i64)
         });

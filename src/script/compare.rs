@@ -5,8 +5,10 @@ use std::ops::{Range, RangeInclusive};
 
 use rhai::{Blob, Dynamic};
 
-use super::value::{as_number, as_tensor, compare_exactly, describe, describe_tensor};
+use super::describe::{describe, describe_tensor};
+use super::value::{as_number, as_tensor, compare_exactly};
 use crate::base::{DType, Result, Scalar};
+use crate::layout::unravel;
 use crate::memory::{Heap, Storage};
 use crate::tensor::Tensor;
 
@@ -69,14 +71,6 @@ fn mismatches(got: &[Scalar], want: &[Scalar], tolerances: (f64, f64)) -> Option
     distances.reduce(|worst, next| {
         if next.2 > worst.2 { (worst.0 + 1, next.1, next.2) } else { (worst.0 + 1, worst.1, worst.2) }
     })
-}
-
-fn unravel(position: usize, shape: &[i64]) -> Vec<i64> {
-    let (mut index, mut rest) = (shape.to_vec(), position as i64);
-    for size in index.iter_mut().rev() {
-        (*size, rest) = (rest % *size, rest / *size);
-    }
-    index
 }
 
 fn tensor_difference(got: &Tensor, want: &Tensor, rule: Rule) -> Result<Option<Difference>> {

@@ -8,8 +8,9 @@ use rhai::{
 };
 
 use super::bind::ScriptResult;
+use super::describe::describe_storage;
 use super::syntax::lint;
-use super::value::{self, Pointer};
+use super::value::Pointer;
 use super::{Host, ScriptTensor, builtins, compile, direct, register, stack, write_back};
 use crate::base::{DType, interrupt};
 use crate::layout::MemoryFormat;
@@ -44,7 +45,7 @@ pub(super) fn install(host: &Host, engine: &mut Engine) {
 
     let mut module = Module::new();
     add_type::<ScriptTensor>(&mut module, "Tensor", |tensor| tensor.to_string());
-    add_type::<Storage>(&mut module, "Storage", value::describe_storage);
+    add_type::<Storage>(&mut module, "Storage", describe_storage);
     add_type::<Pointer>(&mut module, "DataPtr", Pointer::describe);
     add_type::<&'static Heap>(&mut module, "Allocator", |heap| format!("allocator({:?})", heap.name()));
     builtins::add(host, &mut module);

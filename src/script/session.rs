@@ -142,6 +142,6 @@ impl Session {
 
     /// A value as `debug` prints it.
     pub fn display(&self, value: &Dynamic) -> String {
-        super::value::display(&self.engine, value)
+        super::describe::display(&self.engine, value)
     }
 }

@@ -1,12 +1,13 @@
-//! tensh's types as script values, and script values in words.
+//! tensh's types as script values.
 
 use std::cmp::Ordering;
 use std::ops::Deref;
 use std::sync::Arc;
 
 use parking_lot::{Mutex, MutexGuard};
-use rhai::{Array, Dynamic, Engine, Map};
+use rhai::{Array, Dynamic, Map};
 
+use super::describe::describe;
 use super::write_back::Stamp;
 use crate::base::{DType, Device, Dims, MAX_DIMS, Result, Scalar, fail, human_bytes};
 use crate::memory::{DataPtr, Heap, Storage};
@@ -222,80 +223,4 @@ pub(crate) fn as_number(value: &Dynamic) -> Option<Scalar> {
 /// Compares without rounding the integer.
 pub(super) fn compare_exactly(int: i64, float: f64) -> Option<Ordering> {
     (int as f64).partial_cmp(&float).map(|order| order.then_with(|| i128::from(int).cmp(&(float as i128))))
-}
-
-/// Equality for what a property other than a tensor can hold.
-pub(super) fn is_plainly_equal(a: &Dynamic, b: &Dynamic) -> bool {
-    if let (Ok(a), Ok(b)) = (a.as_array_ref(), b.as_array_ref()) {
-        return a.len() == b.len() && a.iter().zip(b.iter()).all(|(a, b)| is_plainly_equal(a, b));
-    }
-    if let (Ok(a), Ok(b)) = (a.as_immutable_string_ref(), b.as_immutable_string_ref()) {
-        return *a == *b;
-    }
-    (a.is_unit() && b.is_unit()) || as_number(a).is_some_and(|a| Some(a) == as_number(b))
-}
-
-/// As in `float32[2, 3]` or `int64[] on cuda:0`.
-pub(crate) fn describe_tensor(tensor: &Tensor) -> String {
-    match tensor.device() {
-        _ if !tensor.is_defined() => "an undefined tensor".into(),
-        Device::Cpu => format!("{}{:?}", tensor.dtype(), &*tensor.shape()),
-        device => format!("{}{:?} on {device}", tensor.dtype(), &*tensor.shape()),
-    }
-}
-
-pub(super) fn describe_storage(storage: &Storage) -> String {
-    match storage.is_valid() {
-        true => format!("storage of {} on {}", human_bytes(storage.nbytes()), storage.device()),
-        false => "null storage".into(),
-    }
-}
-
-/// A value as `debug` prints it.
-pub(super) fn display(engine: &Engine, value: &Dynamic) -> String {
-    engine
-        .eval_fn_call(rhai::FUNC_TO_DEBUG, None, (value.flatten_clone(),))
-        .unwrap_or_else(|_| describe(value))
-}
-
-/// A few words for a message: short values in full, others by their kind.
-pub(crate) fn describe(value: &Dynamic) -> String {
-    const SHORT: usize = 40;
-    if let Some(tensor) = as_tensor(value) {
-        return if tensor.is_defined() {
-            format!("a tensor {}", describe_tensor(&tensor))
-        } else {
-            describe_tensor(&tensor)
-        };
-    }
-    if let Some(number) = as_number(value) {
-        return number.to_string();
-    }
-    if let Ok(text) = value.as_immutable_string_ref() {
-        return if text.len() <= SHORT { format!("{:?}", text.as_str()) } else { "a string".into() };
-    }
-    if let Ok(items) = value.as_array_ref() {
-        let numbers: Option<Vec<String>> =
-            items.iter().take(9).map(|item| Some(as_number(item)?.to_string())).collect();
-        return match numbers {
-            Some(numbers) if items.len() <= 8 => format!("[{}]", numbers.join(", ")),
-            _ => format!("an array of {} {}", items.len(), if items.len() == 1 { "value" } else { "values" }),
-        };
-    }
-    let kinds = [
-        (value.is_unit(), "()"),
-        (value.is_map(), "a map"),
-        (value.is_fnptr(), "a closure"),
-        (value.is_blob(), "a blob"),
-        (value.is_char(), "a character"),
-        (value.is::<std::ops::Range<i64>>() || value.is::<std::ops::RangeInclusive<i64>>(), "a range"),
-        (value.is::<Storage>(), "a storage"),
-        (value.is::<Pointer>(), "a data pointer"),
-        (value.is::<&'static Heap>(), "an allocator"),
-        (value.is::<super::catalog::Subscript>(), "a subscript"),
-    ];
-    kinds
-        .into_iter()
-        .find(|kind| kind.0)
-        .map_or_else(|| format!("a {}", value.type_name()), |kind| kind.1.into())
 }

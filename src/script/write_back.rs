@@ -78,8 +78,7 @@ impl Stamp {
             // A function that takes its argument by value leaves `()` behind.
             None if value.is_unit() && LAST_READ.get() == self.site => true,
             None => {
-                value.tag() == self.tag()
-                    && current().is_ok_and(|current| value::is_plainly_equal(&current, value))
+                value.tag() == self.tag() && current().is_ok_and(|current| is_plainly_equal(&current, value))
             }
         }
     }
@@ -156,4 +155,15 @@ pub(super) fn update(caller: Caller, entries: &'static [Entry], values: &mut [&m
         tensor.read_at.take_if(|stamp| stamp.level == Stamp::new(caller, false).level);
     }
     Ok(result)
+}
+
+/// Equality for what a property other than a tensor can hold.
+fn is_plainly_equal(a: &Dynamic, b: &Dynamic) -> bool {
+    if let (Ok(a), Ok(b)) = (a.as_array_ref(), b.as_array_ref()) {
+        return a.len() == b.len() && a.iter().zip(b.iter()).all(|(a, b)| is_plainly_equal(a, b));
+    }
+    if let (Ok(a), Ok(b)) = (a.as_immutable_string_ref(), b.as_immutable_string_ref()) {
+        return *a == *b;
+    }
+    (a.is_unit() && b.is_unit()) || value::as_number(a).is_some_and(|a| Some(a) == value::as_number(b))
 }

@@ -58,11 +58,6 @@ pub(super) fn paint(style: anstyle::Style, text: impl Display) -> String {
     if has_color() { format!("{style}{text}{style:#}") } else { text.to_string() }
 }
 
-/// As in `1 file` and `2 files`.
-pub(super) fn counted(count: usize, noun: &str) -> String {
-    format!("{count} {noun}{}", if count == 1 { "" } else { "s" })
-}
-
 /// The columns that a diagnostic may fill.
 pub(super) fn width() -> usize {
     let columns = terminal_size::terminal_size_of(io::stderr());

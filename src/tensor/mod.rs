@@ -50,8 +50,10 @@ impl State {
     /// Puts the tensor at `address` on its storage's roster.
     #[inline(always)]
     fn enrol(&mut self, address: usize) {
-        let mut roster = self.data.storage.roster();
-        self.ticket = Some(roster.enter(Site::current().is_known().then_some(address)));
+        if self.data.storage.is_valid() {
+            self.ticket =
+                Some(self.data.storage.roster().enter(Site::current().is_known().then_some(address)));
+        }
     }
 
     #[inline]
@@ -137,29 +139,29 @@ impl Tensor {
     /// A tensor with a version counter of its own.
     #[inline]
     pub(crate) fn new(data: Strided) -> Tensor {
-        Tensor::assemble(
-            || data,
-            None,
-            |inner, address| {
-                let state = inner.state.get_mut();
-                state.lineage.start_at(state.data.made, &state.data.layout);
-                if state.data.storage.is_valid() {
-                    state.enrol(address);
-                }
-            },
-        )
+        let start = |inner: &mut Inner| {
+            let state = inner.state.get_mut();
+            state.lineage.start_at(state.data.made, &state.data.layout);
+        };
+        Tensor::assemble(|| data, None, start).enrolled()
+    }
+
+    #[inline(always)]
+    fn enrolled(self) -> Tensor {
+        self.0.state.lock().enrol(self.id());
+        self
     }
 
     /// A value of the backward pass, which users never see.
     #[inline]
     pub(crate) fn hidden(data: Strided) -> Tensor {
-        Tensor::assemble(|| data, None, |inner, _| inner.is_hidden = true)
+        Tensor::assemble(|| data, None, |inner| inner.is_hidden = true)
     }
 
     /// These elements under this tensor's version counter, for the backward pass alone.
     pub(crate) fn hidden_alias(&self, data: Strided) -> Tensor {
         let version = self.shared_version().clone();
-        Tensor::assemble(|| data, None, |inner, _| (inner.version, inner.is_hidden) = (version.into(), true))
+        Tensor::assemble(|| data, None, |inner| (inner.version, inner.is_hidden) = (version.into(), true))
     }
 
     /// A plain tensor, which `finish` completes where it lies. Moving freshly written fields stalls the processor.
@@ -167,7 +169,7 @@ impl Tensor {
     fn assemble(
         data: impl FnOnce() -> Strided,
         lineage: Option<&Lineage>,
-        finish: impl FnOnce(&mut Inner, usize),
+        finish: impl FnOnce(&mut Inner),
     ) -> Tensor {
         let plain = || Inner {
             state: BriefLock::new(State {
@@ -210,7 +212,7 @@ impl Tensor {
         crate::layout::check_sizes(&layout.sizes)?;
         let step = Step { site: Site::current(), kind };
         let data = || Strided { storage: source.data.storage.borrow(), dtype, layout, made: step.site };
-        Ok(Tensor::assemble(data, Some(&source.lineage), |inner, address| {
+        let alias = Tensor::assemble(data, Some(&source.lineage), |inner| {
             let state = inner.state.get_mut();
             match sharing {
                 Sharing::View(origin) => {
@@ -223,8 +225,8 @@ impl Tensor {
             if step.site.is_known() {
                 state.lineage.push(step, &source.data.layout, &state.data.layout);
             }
-            state.enrol(address);
-        }))
+        });
+        Ok(alias.enrolled())
     }
 
     /// Its base, or itself.

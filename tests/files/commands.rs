@@ -33,6 +33,17 @@ fn names_from_a_file_stay_text() {
 }
 
 #[test]
+fn wide_characters_keep_the_columns_in_line() {
+    let folder = Folder::new();
+    folder.save(
+        "wide.pt",
+        &Value::from_iter([("模型权重", Value::from(ramp(2))), ("abcdefgh", ramp(3).into())]),
+    );
+    let (_, text) = tensh(&folder, &["inspect", "wide.pt"]);
+    assert!(text.contains("\n模型权重  float32") && text.contains("\nabcdefgh  float32"), "{text}");
+}
+
+#[test]
 fn the_exit_code_of_diff_tells_a_difference_from_trouble() {
     let folder = Folder::new();
     for (name, values) in [("a.npy", [1.0, 2.0]), ("near.npy", [1.0, 2.5]), ("nan.npy", [1.0, f32::NAN])] {

@@ -76,15 +76,15 @@ unsafe fn counts<'a, T>(block: NonNull<Block<T>>) -> (&'a Count, &'a Count) {
 }
 
 impl<T> Counted<T> {
-    /// Builds what `make` gives straight in its block, and shows it to `finish` with its [`address`](Self::address).
+    /// Builds what `make` gives straight in its block, and lets `finish` complete it there.
     #[inline(always)]
-    pub fn build(make: impl FnOnce() -> T, finish: impl FnOnce(&mut T, usize)) -> Counted<T> {
+    pub fn build(make: impl FnOnce() -> T, finish: impl FnOnce(&mut T)) -> Counted<T> {
         let block = Box::into_raw(Box::<Block<T>>::new_uninit()).cast::<Block<T>>();
         // SAFETY: the block is ours alone, and each field is written before it is used.
         unsafe {
             (&raw mut (*block).strong).write(Count(1.into()));
             (&raw mut (*block).weak).write(Count(1.into()));
-            finish((*block).value.write(make()), block.expose_provenance());
+            finish((*block).value.write(make()));
             Counted(NonNull::new_unchecked(block))
         }
     }
@@ -101,7 +101,7 @@ impl<T> Counted<T> {
     /// A number that no other live value has.
     #[inline]
     pub fn address(&self) -> usize {
-        self.0.addr().get()
+        self.0.expose_provenance().get()
     }
 
     #[inline]
@@ -201,8 +201,9 @@ mod tests {
 
     #[test]
     fn the_value_goes_with_its_last_strong_handle() {
-        let (witness, mut seen_at) = (Arc::new(()), 0);
-        let first = Counted::build(|| witness.clone(), |_, address| seen_at = address);
+        let witness = Arc::new(());
+        let first = Counted::build(|| witness.clone(), |_| {});
+        let seen_at = first.address();
         let (second, weak) = (first.clone(), first.downgrade().clone());
         drop(first);
         // SAFETY: `second` keeps the value.

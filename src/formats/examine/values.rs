@@ -90,11 +90,8 @@ impl Comparison {
     }
 
     pub fn finish(self, sizes: &Dims) -> Option<Mismatch> {
-        let (gap, mut place, values) = self.worst?;
-        let mut index = sizes.to_vec();
-        for slot in index.iter_mut().rev() {
-            (*slot, place) = ((place % *slot as u64) as i64, place / *slot as u64);
-        }
+        let (gap, place, values) = self.worst?;
+        let index = crate::layout::unravel(place as usize, sizes);
         Some(Mismatch { count: self.count, total: self.seen, index, values, gap })
     }
 }

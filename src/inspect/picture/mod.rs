@@ -122,7 +122,7 @@ impl Scene {
             (0, [a, b]) => notes.push(format!("{} and {} share no cell", a.label.name, b.label.name)),
             (0, [_, _, ..]) => notes.push("no two of them share a cell".into()),
             (count, _) if count > MAX_PAIRS => {
-                notes.push(format!("and {}", counted((count - MAX_PAIRS) as u64, "more pair")))
+                notes.push(format!("and {}", counted(count - MAX_PAIRS, "more pair")))
             }
             _ => {}
         }
@@ -161,9 +161,7 @@ impl Inspector<'_> {
             live.iter().take(MAX_TENSORS).map(|tensor| Named::new(&self.name_of(tensor), tensor)).collect();
         let mut panel = self.panel(Scene::new(storage.borrow(), members(&named).collect())?)?;
         let undrawn = live.len() - named.len();
-        panel
-            .notes
-            .extend((undrawn > 0).then(|| format!("not drawn: {}", counted(undrawn as u64, "newer tensor"))));
+        panel.notes.extend((undrawn > 0).then(|| format!("not drawn: {}", counted(undrawn, "newer tensor"))));
         Ok(vec![panel])
     }
 

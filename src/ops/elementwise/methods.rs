@@ -116,6 +116,15 @@ impl Tensor {
     }
 
     /// `self / other`, rounded to a whole number.
+    ///
+    /// ```
+    /// use tensh::{Tensor, elementwise::Rounding};
+    ///
+    /// let t = Tensor::from_slice(&[-7i64, 7], &[2])?;
+    /// assert_eq!(t.div_rounded(2, Rounding::Trunc)?.to_vec::<i64>()?, [-3, 3]);
+    /// assert_eq!(t.div_rounded(2, Rounding::Floor)?.to_vec::<i64>()?, [-4, 3]);
+    /// # Ok::<(), tensh::Error>(())
+    /// ```
     pub fn div_rounded<'a>(&self, other: impl Into<Operand<'a>>, rounding: Rounding) -> Result<Tensor> {
         rounding.division().apply(&[self.into(), other.into()], Destination::New)
     }

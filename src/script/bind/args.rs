@@ -11,6 +11,7 @@ use crate::base::{Code, DType, Device, Dims, Error, Result, Scalar, Site};
 use crate::layout::MemoryFormat;
 use crate::memory::{Heap, Storage, cuda};
 use crate::script::catalog::{Entry, Form};
+use crate::script::describe::{describe, describe_tensor, display};
 use crate::script::value::{self, IntoValue, Pointer};
 use crate::script::{Host, ScriptTensor};
 use crate::tensor::{Operand, Tensor};
@@ -408,9 +409,7 @@ impl<'a> Args<'a> {
 
     /// A value as `debug` prints it.
     pub fn display(&self, value: &Dynamic) -> String {
-        self.caller
-            .context
-            .map_or_else(|| value::describe(value), |context| value::display(context.engine(), value))
+        self.caller.context.map_or_else(|| describe(value), |context| display(context.engine(), value))
     }
 
     /// Prints as the script's `print` does.
@@ -428,7 +427,7 @@ impl<'a> Args<'a> {
     /// As in `float32[2, 3] and int64[4]`.
     pub(super) fn describe_tensors(&self) -> String {
         let tensors = (0..self.signature.params.len()).filter_map(|slot| self.opt_tensors(slot)).flatten();
-        let described: Vec<String> = tensors.take(5).map(|tensor| value::describe_tensor(&tensor)).collect();
+        let described: Vec<String> = tensors.take(5).map(|tensor| describe_tensor(&tensor)).collect();
         match described.as_slice() {
             [first @ .., _] if first.len() == 4 => format!("{}, ...", first.join(", ")),
             [first @ .., last] if !first.is_empty() => format!("{} and {last}", first.join(", ")),

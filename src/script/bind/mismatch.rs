@@ -6,8 +6,8 @@ use super::{Given, Param, Signature, Slots, Types, bind};
 use crate::base::{Code, DType, Error};
 use crate::layout::MemoryFormat;
 use crate::script::catalog::Entry;
+use crate::script::describe::describe;
 use crate::script::diagnostic::nearest;
-use crate::script::value::describe;
 
 /// The first thing that keeps a call from fitting one form.
 #[derive(Clone, Copy)]

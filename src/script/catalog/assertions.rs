@@ -6,8 +6,9 @@ use super::Catalog;
 use crate::base::{Code, Error, Label, Result, fail};
 use crate::script::bind::Args;
 use crate::script::compare::{self, Difference, Rule};
+use crate::script::describe::{describe, describe_tensor};
 use crate::script::diagnostic::{self, Problem, nearest};
-use crate::script::value::{as_tensor, describe, describe_tensor, record};
+use crate::script::value::{as_tensor, record};
 use crate::tensor::Tensor;
 
 /// The error for a body to return so that the script gets `problem`.

@@ -4,6 +4,7 @@ use super::Catalog;
 use crate::autograd;
 use crate::base::{Result, fail};
 use crate::script::bind::Args;
+use crate::script::describe::describe;
 use crate::script::value;
 use crate::tensor::Tensor;
 
@@ -22,7 +23,7 @@ fn retains_graph(a: &Args, first_slot: usize) -> Result<bool> {
 fn starting_gradients(a: &Args, slot: usize, count: usize) -> Result<Vec<Option<Tensor>>> {
     let gradient = |value: &rhai::Dynamic| match value::as_tensor(value) {
         None if !value.is_unit() => {
-            fail!(Argument, "a gradient must be a tensor or (), not {}", value::describe(value))
+            fail!(Argument, "a gradient must be a tensor or (), not {}", describe(value))
         }
         gradient => Ok(gradient),
     };

@@ -11,8 +11,9 @@ use crate::inspect::{Call, Inspector, Named, Subject};
 use crate::memory::Storage;
 use crate::script::Host;
 use crate::script::bind::Args;
+use crate::script::describe::describe;
 use crate::script::syntax::{LexemeKind, Text};
-use crate::script::value::{as_tensor, describe};
+use crate::script::value::as_tensor;
 use crate::tensor::Tensor;
 
 pub(super) fn add(c: &mut Catalog) {

@@ -7,7 +7,8 @@ use crate::base::{Result, fail};
 use crate::formats::{Checkpoint, Keys, LoadOptions, MAX_NESTING, SaveOptions, Value, save_with};
 use crate::memory::Storage;
 use crate::script::bind::Args;
-use crate::script::value::{IntoValue, as_number, as_tensor, describe};
+use crate::script::describe::describe;
+use crate::script::value::{IntoValue, as_number, as_tensor};
 
 /// The tag of a map whose keys were integers in Python, since a script's keys can only be strings.
 const INTEGER_KEYS: i32 = -1;

@@ -11,6 +11,7 @@ use super::python::{DUPLICATES, Spelling, picks_twice};
 use crate::base::{DType, Device, MAX_DIMS, Result, fail};
 use crate::ops::Index;
 use crate::script::bind::Args;
+use crate::script::describe::describe;
 use crate::script::value::{self, IntoValue};
 use crate::tensor::Tensor;
 
@@ -83,7 +84,7 @@ fn part(value: &Dynamic) -> Result<Index> {
     match value.as_bool() {
         Ok(flag) => Ok(Index::Bool(flag)),
         _ if value.is_unit() => Ok(Index::NewAxis),
-        _ => fail!(Argument, "{} cannot be a subscript", value::describe(value);
+        _ => fail!(Argument, "{} cannot be a subscript", describe(value);
             "use an integer, a range, a tensor, an array, a string such as \"1:, ::2\", or `ix(...)`"),
     }
 }

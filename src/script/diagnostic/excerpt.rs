@@ -40,7 +40,7 @@ pub(super) fn excerpt(source: &Source, mut spans: Vec<Range<usize>>) -> (String,
                 _ if !keeps && is_eliding => {}
                 _ if !keeps => text.push('…'),
                 '\n' | '\t' => text.push(c),
-                _ => text.push(if c.is_control() { char::REPLACEMENT_CHARACTER } else { c }),
+                _ => text.push(if crate::base::text::is_unsafe(c) { char::REPLACEMENT_CHARACTER } else { c }),
             }
             is_eliding = !keeps;
         }
@@ -54,6 +54,12 @@ pub(super) fn excerpt(source: &Source, mut spans: Vec<Range<usize>>) -> (String,
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn nothing_is_left_that_would_reorder_a_line() {
+        let source = Source::new("turned", "a // \u{202e}b\u{2066}");
+        assert_eq!(excerpt(&source, vec![0..1, 2..4]).0, "a // \u{fffd}b\u{fffd}");
+    }
 
     #[test]
     fn a_long_line_keeps_the_span_and_loses_control_characters() {

@@ -54,7 +54,7 @@ impl Default for Style {
 
 /// Spells out the control characters with which text could drive a terminal.
 pub(crate) fn escape_controls(text: &str) -> Cow<'_, str> {
-    let is_unsafe = |c: char| c.is_control() && c != '\n' && c != '\t';
+    let is_unsafe = |c: char| crate::base::text::is_unsafe(c) && c != '\n' && c != '\t';
     if !text.contains(is_unsafe) {
         return text.into();
     }

@@ -8,9 +8,9 @@ use crate::base::{Code, Site};
 use crate::script::Host;
 use crate::script::catalog::Skip;
 use crate::script::compile::Halt;
+use crate::script::describe::describe;
 use crate::script::engine::MAX_CALL_DEPTH;
 use crate::script::source::Source;
-use crate::script::value::describe;
 
 /// One of Rhai's type names, as a script's author would say it.
 pub(super) fn plain_type(name: &str) -> &str {

@@ -7,6 +7,7 @@ use crate::script::bind::{Param, Types};
 use crate::script::catalog::{Catalog, Entry};
 use crate::script::register::most_arguments;
 use crate::script::source::site_of;
+use crate::script::value::as_number;
 
 const OTHER_OBJECTS: Types = Types::STORAGE.or(Types::POINTER).or(Types::ALLOCATOR);
 
@@ -37,7 +38,7 @@ impl Lowering<'_> {
         let node = match original {
             Expr::FnCall(call, position) => self.function(call, *position, original)?,
             Expr::Dot(pair, ..) | Expr::Index(pair, ..) => {
-                let root = Operand::of(&pair.lhs);
+                let root = Operand::of(&pair.lhs)?;
                 guarded(root.proof()?, self.chain(root, original)?, || original.clone())
             }
             _ => return None,
@@ -52,10 +53,10 @@ impl Lowering<'_> {
         if parts.0.is_op_assignment() || next_link(target).is_some() {
             return None;
         }
-        let operands = [&pair.lhs, &pair.rhs, &parts.1.rhs].map(Operand::of);
+        let operands = Operand::all([&pair.lhs, &pair.rhs, &parts.1.rhs])?;
         let proof = operands[0].proof()?;
         let entries = Catalog::get().named("[]=");
-        let call = self.call(entries, Style::Subscript, *position, operands.into(), [2, 1, 0].into_iter());
+        let call = self.call(entries, Style::Subscript, *position, operands, [2, 1, 0].into_iter());
         let block = || Expr::Stmt(StmtBlock::new([original.clone()], Position::NONE, Position::NONE).into());
         Some(as_syntax(guarded(proof, call, block), original.position()))
     }
@@ -64,20 +65,25 @@ impl Lowering<'_> {
         if !call.namespace.is_empty() || call.capture_parent_scope {
             return None;
         }
-        let (count, operands) = (call.args.len(), || call.args.iter().map(Operand::of).collect::<Vec<_>>());
-        // Rhai reads a first argument that is a variable last.
-        let start = usize::from(matches!(call.args.first(), Some(Expr::Variable(..))));
-        let order = (start..count).chain(0..start);
-        if call.op_token.is_some() || call.name == "@" {
-            // `==` and `!=` leave some operands to Rhai even beside a tensor.
+        let count = call.args.len();
+        if is_operator(call) {
+            // `==` and `!=` leave more operands to Rhai, even beside a tensor.
             let entries = Catalog::get().named(&call.name);
+            if entries.is_empty() || matches!(&*call.name, "==" | "!=") {
+                return None;
+            }
             let style = Style::Operator(on_integers(&call.name));
-            return (!entries.is_empty() && !matches!(&*call.name, "==" | "!="))
-                .then(|| Node::Call(self.call(entries, style, position, operands(), order)));
+            return Some(Node::Call(self.call(
+                entries,
+                style,
+                position,
+                Operand::all(&call.args)?,
+                0..count,
+            )));
         }
-        let (entries, operands) = (self.entries(&call.name, count)?, operands());
+        let (entries, operands) = (self.entries(&call.name, count)?, Operand::all(&call.args)?);
         let proof = if is_ours_alone(entries) { Proof::Always } else { operands.first()?.proof()? };
-        let call = self.call(entries, Style::Function, position, operands, order);
+        let call = self.call(entries, Style::Function, position, operands, 0..count);
         Some(guarded(proof, call, || original.clone()))
     }
 
@@ -97,7 +103,7 @@ impl Lowering<'_> {
                 (_, Expr::Property(names, at)) => (property(&names.2)?, Style::Function, at, &[][..]),
                 _ => return None,
             };
-            let operands: Vec<_> = [receiver].into_iter().chain(arguments.iter().map(Operand::of)).collect();
+            let operands: Vec<_> = [receiver].into_iter().chain(Operand::all(arguments)?).collect();
             // Rhai evaluates every link's arguments from left to right before the root, and nested calls from right
             // to left. That comes to the same if only one link's arguments take work.
             busy_links +=
@@ -128,25 +134,13 @@ impl Lowering<'_> {
         operands: Vec<Operand>,
         order: impl Iterator<Item = usize>,
     ) -> Call {
-        let order: Vec<usize> = order.collect();
-        // A variable is borrowed when the call is made, so one that may be assigned before that has to be copied.
-        let copied = order.iter().rposition(|&at| operands[at].may_assign()).unwrap_or(0);
-        let mut operands: Vec<_> = operands.into_iter().map(Some).collect();
-        let mut arguments: Vec<_> = operands.iter().map(|_| Argument::Computed(0)).collect();
         let mut computed = Vec::new();
-        for (turn, at) in order.into_iter().enumerate() {
-            let mut compute = |node| {
+        let mut arguments: Vec<_> = operands.iter().map(|_| Argument::Computed(0)).collect();
+        for at in order {
+            arguments[at] = operands[at].as_leaf().unwrap_or_else(|node| {
                 computed.push(node);
                 Argument::Computed(computed.len() - 1)
-            };
-            arguments[at] = match operands[at].take().expect("an order has each place once") {
-                Operand::Constant(value) => Argument::Constant(value),
-                Operand::Variable(variable) if turn < copied => {
-                    compute(Node::Opaque(variable.expression).into())
-                }
-                Operand::Variable(variable) => Argument::Variable(variable),
-                Operand::Node(node) => compute(node),
-            };
+            });
         }
         let site = site_of(Some(self.source), position);
         Call { entries, style, computed, arguments, position, site }
@@ -178,9 +172,37 @@ fn as_syntax(node: Node, position: Position) -> Expr {
     Expr::Custom(custom.into(), position)
 }
 
+fn is_operator(call: &FnCallExpr) -> bool {
+    call.op_token.is_some() || call.name == "@"
+}
+
+/// Whether evaluating it could change a variable, as a block or any call that is left to Rhai could.
+fn may_assign(expression: &Expr) -> bool {
+    match expression {
+        Expr::Array(items, _) | Expr::InterpolatedString(items, _) => items.iter().any(may_assign),
+        Expr::And(items, _) | Expr::Or(items, _) | Expr::Coalesce(items, _) => items.iter().any(may_assign),
+        Expr::Map(parts, _) => parts.0.iter().any(|field| may_assign(&field.1)),
+        Expr::Dot(pair, ..) | Expr::Index(pair, ..) => may_assign(&pair.lhs) || may_assign(&pair.rhs),
+        Expr::FnCall(call, _) if is_operator(call) => call.args.iter().any(may_assign),
+        Expr::Custom(custom, _) => !custom.state.is::<Shared<Node>>(),
+        Expr::Variable(..) | Expr::ThisPtr(_) | Expr::Property(..) => false,
+        _ => !expression.is_constant(),
+    }
+}
+
+/// A closure takes its surroundings along when Rhai evaluates it, so it is no constant to us.
+fn holds_closure(value: &Dynamic) -> bool {
+    value.is_fnptr()
+        || value.as_array_ref().is_ok_and(|items| items.iter().any(holds_closure))
+        || value.as_map_ref().is_ok_and(|fields| fields.values().any(holds_closure))
+}
+
 impl Operand {
-    fn of(expression: &Expr) -> Operand {
+    /// `None` if it may assign.
+    fn of(expression: &Expr) -> Option<Operand> {
+        let constant = || expression.get_literal_value(None).filter(|value| !holds_closure(value));
         let known = match expression {
+            _ if may_assign(expression) => return None,
             Expr::Custom(custom, _) => custom.state.clone().try_cast().map(Operand::Node),
             Expr::Variable(parts, ..) => parts.2.is_empty().then(|| {
                 Operand::Variable(Variable {
@@ -190,21 +212,26 @@ impl Operand {
                 })
             }),
             Expr::Array(items, _) if !expression.is_constant() => {
-                let leaf = |item| match Operand::of(item) {
-                    Operand::Constant(value) => Some(Argument::Constant(value)),
-                    Operand::Variable(variable) => Some(Argument::Variable(variable)),
-                    Operand::Node(_) => None,
-                };
-                items
-                    .iter()
-                    .map(leaf)
-                    .collect::<Option<_>>()
-                    .map(|items| Operand::Node(Node::Array(items).into()))
+                let leaves =
+                    items.iter().map(|item| Operand::of(item)?.as_leaf().ok()).collect::<Option<_>>();
+                leaves.map(|leaves| Operand::Node(Node::Array(leaves).into()))
             }
-            // A closure takes its surroundings along when Rhai evaluates it.
-            _ => expression.get_literal_value(None).filter(|value| !value.is_fnptr()).map(Operand::Constant),
+            _ => constant().map(Operand::Constant),
         };
-        known.unwrap_or_else(|| Operand::Node(Node::Opaque(expression.clone()).into()))
+        Some(known.unwrap_or_else(|| Operand::Node(Node::Opaque(expression.clone()).into())))
+    }
+
+    fn all<'e>(expressions: impl IntoIterator<Item = &'e Expr>) -> Option<Vec<Operand>> {
+        expressions.into_iter().map(Operand::of).collect()
+    }
+
+    /// The argument if it takes no work, and else what computes it.
+    fn as_leaf(&self) -> Result<Argument, Shared<Node>> {
+        match self {
+            Operand::Constant(value) => Ok(Argument::Constant(value.clone())),
+            Operand::Variable(variable) => Ok(Argument::Variable(variable.clone())),
+            Operand::Node(node) => Err(node.clone()),
+        }
     }
 
     fn proof(&self) -> Option<Proof> {
@@ -213,10 +240,6 @@ impl Operand {
             Operand::Variable(variable) => Some(Proof::Variable(variable.clone())),
             Operand::Node(node) => node.proof(),
         }
-    }
-
-    fn may_assign(&self) -> bool {
-        matches!(self, Operand::Node(node) if node.may_assign())
     }
 }
 
@@ -227,24 +250,16 @@ impl Node {
             Node::IfTensor { variable, call, .. } => {
                 returns_tensor(call.entries).then(|| Proof::Variable(variable.clone()))
             }
+            // A tensor on the right proves nothing after what may be a string.
             Node::Call(call @ Call { style: Style::Operator(_), .. }) => {
-                call.arguments.iter().find_map(|argument| match argument {
+                let is_number = |argument: &&Argument| matches!(argument, Argument::Constant(value) if as_number(value).is_some());
+                match call.arguments.iter().find(|argument| !is_number(argument))? {
                     Argument::Constant(_) => None,
                     Argument::Variable(variable) => Some(Proof::Variable(variable.clone())),
                     Argument::Computed(at) => call.computed[*at].proof(),
-                })
+                }
             }
             Node::Call(call) => returns_tensor(call.entries).then_some(Proof::Always),
-        }
-    }
-
-    fn may_assign(&self) -> bool {
-        match self {
-            Node::Call(call) | Node::IfTensor { call, .. } => {
-                call.computed.iter().any(|node| node.may_assign())
-            }
-            Node::Array(_) => false,
-            Node::Opaque(_) => true,
         }
     }
 }

@@ -3,6 +3,7 @@
 //! Rhai takes longer to find a function and copy its arguments than most calls on small tensors take to run. So
 //! [`lower`] replaces each expression that can only mean a catalogue function with a piece of custom syntax, which
 //! borrows its variables and constants. It must mean the same as the original, down to the order of evaluation.
+//! Variables are read only when a call is made, so an expression that could assign to one is left to Rhai.
 
 mod lower;
 #[cfg(test)]
@@ -36,7 +37,7 @@ enum Node {
     },
     /// An array literal of variables and constants, as sizes and lists of tensors are.
     Array(Vec<Argument>),
-    /// Left to Rhai. It may assign to any variable.
+    /// Left to Rhai.
     Opaque(Expr),
 }
 
@@ -54,7 +55,8 @@ struct Call {
 enum Style {
     Function,
     Subscript,
-    /// Ours only if an operand is a tensor. The commonest on two integers have a function, which may decline.
+    /// Ours if an operand is a tensor, unless a string comes first. The commonest on two integers have a function,
+    /// which may decline.
     Operator(Option<OnIntegers>),
 }
 
@@ -225,7 +227,7 @@ impl Call {
                     return Some(Err(self.placed(error)));
                 }
             }
-            Style::Operator(_) if values.iter().any(|value| is_tensor(value)) => {}
+            Style::Operator(_) if !values[0].is_string() && values.iter().any(|value| is_tensor(value)) => {}
             Style::Operator(on_integers) => {
                 return on_integers?(values[0].as_int().ok()?, values.get(1)?.as_int().ok()?).map(Ok);
             }

@@ -28,6 +28,12 @@ const SCRIPTS: &[&str] = &[
     "let f = || { n += 1; a = a * 2; n }; [a.narrow(1, n, 1), f.call() * n, a.sum(), b.add(n)]",
     "let a = 1; { let a = b; a.add_(1); } eval(\"let n = b\"); [a + 1, n + 1, n.sum()]",
     "fn exp(t) { 1 } fn twice() { this = this * 2 } b.twice(); a[0].twice(); [exp(a), a, b]",
+    "let i = 0; let f = || { i += 1; 0 }; let q = [2, 3]; [a[i].add(f.call()), a.add({ i = 0; 0 })[i], a.view(q).add(q.pop())]",
+    "fn f() { this + [this.pop()] } fn g() { this + { this = 5; 1 } } [list.f(), n.g()]",
+    "let f = || { a = 5; 1 }; [a.max(f.call()), b[{ b = [7, 8]; 0 }]]",
+    "a[0] = { a = [1, 2]; 9 }; a",
+    // What Rhai has for any right operand, and closures in literals.
+    "[\"sum: \" + a.sum(), text + b, (text + b).len(), (\"x\" + b).contains(\"1\"), ([|| 7] + [])[0].call()]",
     // Errors, and where they point.
     "a.view(4).t()",
     "a.t().view(-1)",
@@ -73,6 +79,14 @@ fn direct_calls_mean_what_rhai_would_make_of_them() {
         let (direct, plain) = (outcome(Host::new().with_direct_calls(), code), outcome(Host::new(), code));
         assert!(direct == plain, "{code}\ngives\n{direct}\nand not\n{plain}");
     }
+}
+
+#[test]
+fn a_closure_in_a_literal_outlives_its_script() {
+    let mut session = Session::new(&Host::new().with_direct_calls());
+    let mut run = |code| session.run(&session.compile(Source::new("test", code)).unwrap()).unwrap();
+    run("let list = [|x| x + 1] + []; let map = #{ f: [|| 5] } + #{};");
+    assert!(matches!(run("list[0].call(1) + map.f[0].call()"), Ending::Value(sum) if sum.as_int() == Ok(7)));
 }
 
 #[test]

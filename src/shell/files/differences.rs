@@ -3,9 +3,9 @@
 use serde_json::{Value as Json, json};
 
 use super::shown;
+use crate::base::text::counted;
 use crate::base::{DType, Scalar};
 use crate::formats::{Difference, Mismatch};
-use crate::shell::terminal::counted;
 
 fn kind(difference: &Difference) -> &'static str {
     match difference {
@@ -43,7 +43,7 @@ fn details(difference: &Difference) -> String {
         Difference::DType(name, [a, b]) => (name, format!("{a} -> {b}")),
         Difference::Changed(name, [a, b]) => (name, format!("{a} -> {b}")),
         Difference::Values(name, Mismatch { count, total, index, values: [a, b], gap }) => {
-            let (a, b, total) = (number(*a), number(*b), counted(*total as usize, "element"));
+            let (a, b, total) = (number(*a), number(*b), counted(total, "element"));
             let by = if gap.is_finite() { format!(", by {gap:.3e}") } else { String::new() };
             (name, format!("{count} of {total}; most at {index:?}{by}: {a} -> {b}"))
         }

@@ -3,11 +3,11 @@
 use std::fmt::Write;
 
 use serde_json::{Value as Json, json};
+use unicode_width::UnicodeWidthStr;
 
 use super::shown;
-use crate::base::human_bytes;
+use crate::base::text::{bytes, counted};
 use crate::formats::{Duplicates, StorageSummary, Summary, TensorSummary};
-use crate::shell::terminal::counted;
 
 /// Longer cells push their own row aside, and not the whole table.
 const WIDEST_COLUMN: usize = 72;
@@ -49,10 +49,6 @@ pub(super) fn text(path: &str, summary: &Summary) -> String {
     out
 }
 
-fn bytes(count: u64) -> String {
-    human_bytes(count as usize)
-}
-
 fn write_table(out: &mut String, tensors: &[TensorSummary]) {
     let row = |tensor: &TensorSummary| {
         let [nan, infinite] = match tensor.non_finite {
@@ -65,15 +61,16 @@ fn write_table(out: &mut String, tensors: &[TensorSummary]) {
     let heading = ["name", "dtype", "shape", "size", "NaN", "inf"].map(String::from);
     let rows: Vec<[String; 6]> = [heading].into_iter().chain(tensors.iter().map(row)).collect();
     let widths: [usize; 6] = std::array::from_fn(|column| {
-        let widths = rows.iter().map(|row| row[column].chars().count());
+        let widths = rows.iter().map(|row| row[column].width());
         widths.filter(|&width| width <= WIDEST_COLUMN).max().unwrap_or(0)
     });
     for row in &rows {
         for (column, (cell, width)) in row.iter().zip(widths).enumerate() {
+            let padding = " ".repeat(width.saturating_sub(cell.width()));
             let _ = match column {
-                0 => write!(out, "\n{cell:width$}"),
-                1 | 2 => write!(out, "  {cell:width$}"),
-                _ => write!(out, "  {cell:>width$}"),
+                0 => write!(out, "\n{cell}{padding}"),
+                1 | 2 => write!(out, "  {cell}{padding}"),
+                _ => write!(out, "  {padding}{cell}"),
             };
         }
     }

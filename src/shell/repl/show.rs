@@ -6,7 +6,8 @@ use std::fmt::Write;
 use rhai::Dynamic;
 
 use crate::script::Session;
-use crate::script::value::{as_tensor, describe};
+use crate::script::describe::describe;
+use crate::script::value::as_tensor;
 use crate::shell::terminal::{FAINT, paint};
 use crate::{Storage, Tensor};
 

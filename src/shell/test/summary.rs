@@ -10,10 +10,11 @@ use indicatif::{ProgressBar, ProgressStyle};
 use super::process::{FileResult, TestResult};
 use super::protocol::{Failure, Verdict};
 use super::{Selection, TOP_LEVEL};
+use crate::base::text::counted;
 use crate::script::Report;
 use crate::script::diagnostic::escape_controls;
 use crate::shell::settings::Settings;
-use crate::shell::terminal::{self, BAD, FAINT, GOOD, NOTICE, counted, paint};
+use crate::shell::terminal::{self, BAD, FAINT, GOOD, NOTICE, paint};
 use crate::shell::{Status, stop};
 
 pub(super) struct Summary<'a> {
