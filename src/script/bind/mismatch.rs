@@ -79,7 +79,7 @@ pub(super) fn explain(entries: &'static [Entry], given: Given) -> Error {
                     .iter()
                     .find(|value| !param.types.spreads(std::slice::from_ref(value)))
                     .map(|value| &**value),
-                Some(rest) => Some(&*rest[0]),
+                Some(rest) => Some(rest[0]),
                 None => keywords.and_then(|keywords| keywords.get(param.name)),
             };
             wrong_type(name, param, value.unwrap_or(&Dynamic::UNIT))
