@@ -195,8 +195,9 @@ impl Work<'_> {
                 continue;
             }
             // What repeats is converted only once.
-            let width = if source.across == 0 && is_ready(source) { 1 } else { columns };
-            let height = if source.down == 0 && (!is_joined || width == 1) { 1 } else { rows };
+            let is_constant_along_rows = source.across == 0 && is_ready(source);
+            let width = if is_constant_along_rows { 1 } else { columns };
+            let height = if source.down == 0 && (!is_joined || is_constant_along_rows) { 1 } else { rows };
             assert!(height * width * dtype.size() <= TILE_BYTES);
             let stage = Plane::packed(stages.arguments[position].address(), dtype, width);
             if stages.held[position].replace((source, height, width)) != Some((source, height, width)) {
@@ -204,8 +205,8 @@ impl Work<'_> {
                 unsafe { transfer_via(stage, self.via(dtype), source, height, width) };
             }
             let down = if height == 1 { 0 } else { stage.down };
-            block.arguments[position] =
-                Strip { address: stage.address, down, across: if width == 1 { 0 } else { stage.across } };
+            let across = if is_constant_along_rows { 0 } else { stage.across };
+            block.arguments[position] = Strip { address: stage.address, down, across };
         }
 
         let (out, dtype) = (plane(0), self.function.writes);

@@ -1,0 +1,83 @@
+// A result must not depend on how its inputs lie in memory. Kernels cut their work into vectors and tiles, so the sizes
+// here end on those edges, or one element past them.
+
+manual_seed(0);
+let sides = [1, 17, 64, 65, 129];
+let dtypes = [uint8, float32];
+
+// The same values: transposed, with gaps between rows, with gaps between elements, and transposed with gaps.
+fn rearranged(t) {
+    let rows = t.shape[0];
+    let columns = t.shape[1];
+    [
+        t.new_empty([columns, rows]).t(),
+        t.new_empty([rows, columns + 3]).narrow(1, 1, columns),
+        t.new_empty([rows, columns, 2]).select(2, 1),
+        t.new_empty([columns, rows + 1]).narrow(1, 1, rows).t(),
+    ].map(|place| place.copy_(t))
+}
+
+// Small whole numbers, whose sums are exact in any order.
+let functions = #{
+    add: |a, b| a + b,
+    add_to_plain: |a, b| b + a,
+    mixed: |a, b| b.double() * a,
+    row: |a, b| a * b[0],
+    column: |a, b| a * b.narrow(1, 0, 1),
+    as_row: |a, b| b - a[0],
+    as_column: |a, b| b - a.narrow(1, 0, 1),
+    compare: |a, b| b < a,
+    choose: |a, b| where(b > 1, a, b),
+    in_place: |a, b| a.mul_(b),
+    into: |a, b| b.clone().add_(a),
+    written: |a, b| a.copy_(b.int()),
+    copy: |a, b| a.contiguous(),
+    cast: |a, b| b.int().copy_(a),
+    flip: |a, b| a.flip([0, 1]),
+    triangle: |a, b| a.tril_(1),
+    cat: |a, b| cat([a, b], 1),
+    sum: |a, b| a.sum(#{ dtype: float32 }),
+    sum_down: |a, b| a.sum(0, #{ dtype: float32 }),
+    sum_along: |a, b| a.sum(1, #{ dtype: float32 }),
+    argmax: |a, b| cat([a.argmax(0), a.argmax(1), a.argmax().view(1)]),
+    amin: |a, b| cat([a.amin(0), a.amin(1)]),
+    cumsum: |a, b| a.cumsum(0, #{ dtype: float64 }) - a.cumsum(1, #{ dtype: float64 }),
+    sort: |a, b| a.argsort(#{ dim: 0, stable: true }) - a.argsort(#{ dim: 1, stable: true }),
+    mask: |a, b| cat([a[b > 1], b[a > 1]]),
+    gather: |a, b| a.gather(1, b.long() % a.shape[1]) + a.gather(0, b.long() % a.shape[0]),
+    scatter: |a, b| a.scatter_(1, b.long() % a.shape[1], b),
+    product: |a, b| a.float() @ b.float().t(),
+};
+
+for name in functions.keys() {
+    let f = functions[name];
+    test(`${name} gives the same on every layout`, || {
+        for dtype in dtypes {
+            for rows in sides {
+                for columns in sides {
+                    let a = randint(0, 4, [rows, columns]).to(dtype);
+                    let b = randint(0, 4, [rows, columns]).to(dtype);
+                    let want = f.call(a.clone(), b);
+                    for (other, layout) in rearranged(a) {
+                        assert(f.call(other, b).equal(want), `${dtype}[${rows}, ${columns}] in layout ${layout}`);
+                    }
+                }
+            }
+        }
+    });
+}
+
+test("every order of three dimensions gives the same", || {
+    let orders = [[0, 1, 2], [0, 2, 1], [1, 0, 2], [1, 2, 0], [2, 0, 1], [2, 1, 0]];
+    for shape in [[3, 65, 64], [2, 33, 129], [17, 5, 65]] {
+        let cube = randint(0, 100, shape).float();
+        for first in orders {
+            let a = cube.permute(first);
+            let want = a.contiguous();
+            for second in orders {
+                let b = want.permute(second).contiguous().movedim([0, 1, 2], second);
+                assert(equal(a + b, want * 2) && equal(b.mul_(a), want * want), `${shape} as ${first} and ${second}`);
+            }
+        }
+    }
+});
