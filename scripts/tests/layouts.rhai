@@ -75,7 +75,7 @@ test("every order of three dimensions gives the same", || {
             let a = cube.permute(first);
             let want = a.contiguous();
             for second in orders {
-                let b = want.permute(second).contiguous().movedim([0, 1, 2], second);
+                let b = want.permute(second).clone(#{ memory_format: contiguous_format }).movedim([0, 1, 2], second);
                 assert(equal(a + b, want * 2) && equal(b.mul_(a), want * want), `${shape} as ${first} and ${second}`);
             }
         }
