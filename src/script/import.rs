@@ -8,7 +8,7 @@ use rhai::{Engine, EvalAltResult, Locked, Module, ModuleResolver, Position, Scop
 
 use super::Host;
 use super::bind::ScriptResult;
-use super::diagnostic::{self};
+use super::diagnostic;
 use super::source::{Source, site_of};
 use crate::base::{Code, Error};
 

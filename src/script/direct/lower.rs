@@ -72,14 +72,8 @@ impl Lowering<'_> {
             if entries.is_empty() || matches!(&*call.name, "==" | "!=") {
                 return None;
             }
-            let style = Style::Operator(on_integers(&call.name));
-            return Some(Node::Call(self.call(
-                entries,
-                style,
-                position,
-                Operand::all(&call.args)?,
-                0..count,
-            )));
+            let (style, operands) = (Style::Operator(on_integers(&call.name)), Operand::all(&call.args)?);
+            return Some(Node::Call(self.call(entries, style, position, operands, 0..count)));
         }
         let (entries, operands) = (self.entries(&call.name, count)?, Operand::all(&call.args)?);
         let proof = if is_ours_alone(entries) { Proof::Always } else { operands.first()?.proof()? };
@@ -104,8 +98,8 @@ impl Lowering<'_> {
                 _ => return None,
             };
             let operands: Vec<_> = [receiver].into_iter().chain(Operand::all(arguments)?).collect();
-            // Rhai evaluates every link's arguments from left to right before the root, and nested calls from right
-            // to left. That comes to the same if only one link's arguments take work.
+            // Rhai evaluates every link's arguments from left to right, and then the root. Nested calls take the links
+            // from right to left, which comes to the same if only one link's arguments take work.
             busy_links +=
                 usize::from(operands[1..].iter().any(|operand| matches!(operand, Operand::Node(_))));
             let order = (1..operands.len()).chain([0]);
