@@ -15,18 +15,21 @@ pub(crate) trait Differentiable {
 }
 
 impl Differentiable for &Tensor {
+    #[inline(always)]
     fn tensor(&self) -> Option<&Tensor> {
         Some(self)
     }
 }
 
 impl Differentiable for Option<&Tensor> {
+    #[inline(always)]
     fn tensor(&self) -> Option<&Tensor> {
         *self
     }
 }
 
 impl Differentiable for Operand<'_> {
+    #[inline(always)]
     fn tensor(&self) -> Option<&Tensor> {
         if let Operand::Tensor(tensor) = self { Some(tensor) } else { None }
     }
@@ -44,7 +47,7 @@ pub(crate) struct Tape<'a> {
 
 impl<'a> Tape<'a> {
     /// Whether an operation on these inputs is recorded.
-    #[inline]
+    #[inline(always)]
     pub fn is_wanted(inputs: &[impl Differentiable]) -> bool {
         inputs.iter().any(|input| input.tensor().is_some_and(Tensor::requires_grad)) && is_grad_enabled()
     }
@@ -104,7 +107,7 @@ impl<'a> Tape<'a> {
 
 impl Tensor {
     /// The result of an operation. If it needs a gradient, `derive` saves what it must and gives the formula.
-    #[inline]
+    #[inline(always)]
     pub(crate) fn computed<F>(
         data: Strided,
         name: &'static str,
@@ -114,15 +117,29 @@ impl Tensor {
     where
         F: Fn(&Tensor, usize) -> Result<Tensor> + Send + Sync + 'static,
     {
-        let recorded = data.dtype.is_float() && Tape::is_wanted(inputs);
+        let recorded = Tape::is_wanted(inputs) && data.dtype.is_float();
         let output = Tensor::new(data);
         if recorded {
-            let mut tape = Tape::start(&output, false, inputs)?;
-            let formula = derive(&mut tape)?;
-            let (inputs, rule) = tape.finish(formula);
-            output.set_node(Node::new(name, inputs, rule, None));
+            output.record(name, inputs, derive)?;
         }
         Ok(output)
+    }
+
+    #[inline(never)]
+    fn record<F>(
+        &self,
+        name: &'static str,
+        inputs: &[impl Differentiable],
+        derive: impl FnOnce(&mut Tape) -> Result<F>,
+    ) -> Result<()>
+    where
+        F: Fn(&Tensor, usize) -> Result<Tensor> + Send + Sync + 'static,
+    {
+        let mut tape = Tape::start(self, false, inputs)?;
+        let formula = derive(&mut tape)?;
+        let (inputs, rule) = tape.finish(formula);
+        self.set_node(Node::new(name, inputs, rule, None));
+        Ok(())
     }
 
     /// An in-place operation: `write` changes `data`, the snapshot of this tensor, which is input 0.

@@ -11,56 +11,69 @@ use crate::tensor::graph::{Geometry, Node, Rule};
 use crate::tensor::{Sharing, Tensor, ViewOrigin};
 
 impl Tensor {
-    /// A view. `relayout` must choose the same elements whatever the strides, for it also derives the gradient.
-    #[inline]
+    /// A view. `relayout` is given a layout and a copy of it, which it turns into the view's. It must choose the same
+    /// elements whatever the strides, for it also derives the gradient.
+    #[inline(always)]
     pub(crate) fn view_with(
         &self,
         kind: &'static ViewKind,
         origin: ViewOrigin,
-        relayout: impl Fn(&Layout) -> Result<Layout>,
+        relayout: impl Fn(&Layout, &mut Layout) -> Result<()>,
     ) -> Result<Tensor> {
-        self.recorded_view(kind, origin, &relayout, |source, _| {
-            Ok(Rule::Part(Box::new(relayout(&Layout::contiguous(&source.sizes))?)))
+        self.recorded_view(kind, origin, &relayout, &|source, _| {
+            let whole = Layout::contiguous(&source.sizes);
+            let mut part = Box::new(whole.clone());
+            relayout(&whole, &mut part).map(|()| Rule::Part(part))
         })
     }
 
     /// A view with a layout that was spelled out.
     pub(crate) fn view_at(&self, kind: &'static ViewKind, layout: &Layout) -> Result<Tensor> {
-        self.recorded_view(
-            kind,
-            ViewOrigin::Ordinary,
-            |_| Ok(layout.clone()),
-            |source, view| Ok(Rule::Addresses(Box::new(Geometry { source, view }))),
-        )
+        let relayout = |_: &Layout, view: &mut Layout| {
+            *view = layout.clone();
+            Ok(())
+        };
+        self.recorded_view(kind, ViewOrigin::Ordinary, &relayout, &|source, view| {
+            Ok(Rule::Addresses(Box::new(Geometry { source, view })))
+        })
     }
 
-    #[inline]
+    #[inline(always)]
     fn recorded_view(
         &self,
         kind: &'static ViewKind,
         origin: ViewOrigin,
-        relayout: impl FnOnce(&Layout) -> Result<Layout>,
-        rule: impl FnOnce(Layout, Layout) -> Result<Rule>,
+        relayout: &impl Fn(&Layout, &mut Layout) -> Result<()>,
+        rule: &dyn Fn(Layout, Layout) -> Result<Rule>,
     ) -> Result<Tensor> {
         let recording = is_grad_enabled();
         let sharing = Sharing::View(if recording { origin } else { ViewOrigin::NoGrad });
-        let view = self.alias(kind, sharing, |data| Ok((data.dtype, relayout(&data.layout)?)))?;
+        let view = self.alias(kind, sharing, |source, view| relayout(&source.layout, &mut view.layout))?;
         if recording && self.requires_grad() {
-            let (edge, source) = (self.edge()?, self.layout());
-            // `Part` adds straight into the gradient of the edge, which must then have this tensor's sizes.
-            let reshaped = edge
-                .as_ref()
-                .filter(|edge| edge.sizes != source.sizes)
-                .map(|_| Layout::contiguous(&source.sizes));
-            let rule = match (rule(source, view.layout())?, reshaped) {
-                (Rule::Part(part), Some(source)) => {
-                    Rule::Addresses(Box::new(Geometry { source, view: *part }))
-                }
-                (rule, _) => rule,
-            };
-            view.set_node(Node::new(kind.backward, smallvec![edge], rule, None));
+            self.record_view(&view, kind, rule)?;
         }
         Ok(view)
+    }
+
+    #[inline(never)]
+    fn record_view(
+        &self,
+        view: &Tensor,
+        kind: &'static ViewKind,
+        rule: &dyn Fn(Layout, Layout) -> Result<Rule>,
+    ) -> Result<()> {
+        let (edge, source) = (self.edge()?, self.layout());
+        // `Part` adds straight into the gradient of the edge, which must then have this tensor's sizes.
+        let reshaped = edge
+            .as_ref()
+            .filter(|edge| edge.sizes != source.sizes)
+            .map(|_| Layout::contiguous(&source.sizes));
+        let rule = match (rule(source, view.layout())?, reshaped) {
+            (Rule::Part(part), Some(source)) => Rule::Addresses(Box::new(Geometry { source, view: *part })),
+            (rule, _) => rule,
+        };
+        view.set_node(Node::new(kind.backward, smallvec![edge], rule, None));
+        Ok(())
     }
 
     /// Makes this tensor the view of itself that `view` gives.

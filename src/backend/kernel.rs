@@ -12,8 +12,6 @@
 //! any nonzero byte reads as true and true is written as 1, that conversions follow [`Scalar::to_bits`],
 //! that 16-bit floats are computed in `f32`, and that results do not depend on the thread count.
 
-use smallvec::SmallVec;
-
 use crate::base::{DType, Dims, Scalar};
 
 /// One tensor's part in a [`Loop`].
@@ -25,24 +23,19 @@ pub(crate) struct Operand {
     pub strides: Dims,
 }
 
-impl Operand {
-    /// Neighbouring elements, in a loop of one dimension.
-    #[inline(always)]
-    pub fn run(address: usize, dtype: DType) -> Operand {
-        Operand { address, dtype, strides: [dtype.size() as i64][..].into() }
-    }
-}
-
 /// A nest of loops over several operands, with mergeable dimensions merged. It has at least one dimension.
-#[derive(Clone, Debug)]
-pub(crate) struct Loop {
+///
+/// It is built with an array of operands, and a reference to that coerces to `&Loop`.
+#[derive(Debug)]
+pub(crate) struct Loop<Operands: ?Sized = [Operand]> {
     /// The innermost dimension comes first.
     pub sizes: Dims,
     /// The output comes first.
-    pub operands: SmallVec<[Operand; 4]>,
+    pub operands: Operands,
 }
 
 impl Loop {
+    #[inline]
     pub fn count(&self) -> usize {
         self.sizes.iter().product::<i64>() as usize
     }

@@ -31,15 +31,21 @@ impl Place {
 /// # Safety
 ///
 /// The kernel meets Note [Kernel contract].
-#[inline]
+#[inline(always)]
 pub(crate) unsafe fn run(device: Device, kernel: &Kernel) -> Result<Outcome> {
     // SAFETY: the caller's promise.
     unsafe {
         match device {
             Device::Cpu => cpu::run(kernel),
-            Device::Cuda(index) => cuda::runtime()?.run(index, kernel),
+            Device::Cuda(index) => run_on_cuda(index, kernel),
         }
     }
+}
+
+#[inline(never)]
+unsafe fn run_on_cuda(device: u8, kernel: &Kernel) -> Result<Outcome> {
+    // SAFETY: the caller's promise.
+    unsafe { cuda::runtime()?.run(device, kernel) }
 }
 
 /// Sets `len` bytes to zero.

@@ -2,6 +2,7 @@
 
 use std::fmt;
 use std::hash::{Hash, Hasher};
+use std::mem::ManuallyDrop;
 use std::ops::{Deref, DerefMut};
 
 const INLINE: usize = 4;
@@ -10,65 +11,63 @@ const INLINE: usize = 4;
 ///
 /// Every call copies several of these. The general small vectors copy element by element or are too large to move
 /// without `memcpy`, which took a third of a call on tiny tensors.
-pub struct Dims(Repr);
-
-enum Repr {
-    /// Items past the length are 0.
-    Inline(Len, [i64; INLINE]),
-    Spilled(Vec<i64>),
+pub struct Dims {
+    len: usize,
+    items: Items,
 }
 
-/// A length that the compiler knows to be in bounds.
-#[derive(Clone, Copy)]
-#[repr(usize)]
-enum Len {
-    Zero,
-    One,
-    Two,
-    Three,
-    Four,
-}
-
-impl Len {
-    #[inline(always)]
-    fn of(len: usize) -> Option<Len> {
-        Some(match len {
-            0 => Len::Zero,
-            1 => Len::One,
-            2 => Len::Two,
-            3 => Len::Three,
-            4 => Len::Four,
-            _ => return None,
-        })
-    }
+/// The length alone says which it is.
+union Items {
+    /// Up to [`INLINE`]. Those past the length are 0.
+    inline: [i64; INLINE],
+    /// More, with the same length.
+    spilled: ManuallyDrop<Vec<i64>>,
 }
 
 impl Dims {
     /// An empty list.
     #[inline(always)]
     pub const fn new() -> Dims {
-        Dims(Repr::Inline(Len::Zero, [0; INLINE]))
+        Dims { len: 0, items: Items { inline: [0; INLINE] } }
     }
 
+    /// For more than [`INLINE`] items.
     #[cold]
-    fn spilled(items: &[i64]) -> Vec<i64> {
-        items.to_vec()
+    fn spill(items: &[i64]) -> Items {
+        Items { spilled: ManuallyDrop::new(items.to_vec()) }
     }
 
-    /// The length and the items, padded with zeros, if there are at most four. Loops over them can be unrolled.
+    /// The items, padded with zeros, if there are at most four. Loops over them can be unrolled.
     #[inline(always)]
-    pub(crate) fn padded(&self) -> Option<(usize, &[i64; INLINE])> {
-        if let Repr::Inline(len, items) = &self.0 { Some((*len as usize, items)) } else { None }
+    pub(crate) fn padded(&self) -> Option<&[i64; INLINE]> {
+        // SAFETY: so few are inline.
+        (self.len <= INLINE).then(|| unsafe { &self.items.inline })
+    }
+
+    /// Replaces them all. See Note [In place].
+    #[inline(always)]
+    pub(crate) fn set(&mut self, items: &[i64]) {
+        #[cold]
+        fn assign(dims: &mut Dims, items: &[i64]) {
+            *dims = items.into();
+        }
+        if self.len.max(items.len()) > INLINE {
+            return assign(self, items);
+        }
+        self.len = items.len();
+        for at in 0..INLINE {
+            // SAFETY: so few are inline.
+            unsafe { self.items.inline[at] = items.get(at).copied().unwrap_or(0) };
+        }
     }
 
     /// Appends one.
     #[inline(always)]
     pub fn push(&mut self, item: i64) {
-        if let Repr::Inline(len, items) = &mut self.0
-            && let Some(longer) = Len::of(*len as usize + 1)
-        {
-            items[*len as usize] = item;
-            *len = longer;
+        if self.len < INLINE {
+            // SAFETY: so few are inline.
+            unsafe { self.items.inline[self.len] = item };
+            self.len += 1;
         } else {
             self.push_spilled(item);
         }
@@ -76,22 +75,31 @@ impl Dims {
 
     #[cold]
     fn push_spilled(&mut self, item: i64) {
-        match &mut self.0 {
-            Repr::Spilled(spilled) => spilled.push(item),
-            Repr::Inline(_, items) => self.0 = Repr::Spilled([&items[..], &[item]].concat()),
+        if self.len == INLINE {
+            self.items = Dims::spill(&[self, &[item][..]].concat());
+        } else {
+            // SAFETY: so many are spilled.
+            unsafe { (*self.items.spilled).push(item) };
         }
+        self.len += 1;
     }
 
     /// Takes the last one off.
     #[inline(always)]
     pub fn pop(&mut self) -> Option<i64> {
-        match &mut self.0 {
-            Repr::Inline(len, items) => {
-                *len = Len::of((*len as usize).checked_sub(1)?)?;
-                items.get_mut(*len as usize).map(std::mem::take)
-            }
-            Repr::Spilled(spilled) => spilled.pop(),
+        if self.len > INLINE {
+            return self.pop_spilled();
         }
+        self.len = self.len.checked_sub(1)?;
+        // SAFETY: so few are inline.
+        Some(std::mem::take(unsafe { &mut self.items.inline[self.len] }))
+    }
+
+    #[cold]
+    fn pop_spilled(&mut self) -> Option<i64> {
+        let (&last, rest) = self.split_last()?;
+        *self = rest.into();
+        Some(last)
     }
 
     /// Puts one in at `at`, which is at most the length.
@@ -113,10 +121,21 @@ impl Dims {
 impl Clone for Dims {
     #[inline(always)]
     fn clone(&self) -> Dims {
-        Dims(match &self.0 {
-            Repr::Inline(len, items) => Repr::Inline(*len, *items),
-            Repr::Spilled(spilled) => Repr::Spilled(Dims::spilled(spilled)),
-        })
+        let items = self.padded().map_or_else(|| Dims::spill(self), |&inline| Items { inline });
+        Dims { len: self.len, items }
+    }
+}
+
+impl Drop for Dims {
+    #[inline(always)]
+    fn drop(&mut self) {
+        #[cold]
+        #[inline(never)]
+        fn free(_: Vec<i64>) {}
+        if self.len > INLINE {
+            // SAFETY: so many are spilled, and they are not used again.
+            free(unsafe { ManuallyDrop::take(&mut self.items.spilled) });
+        }
     }
 }
 
@@ -132,9 +151,10 @@ impl Deref for Dims {
 
     #[inline(always)]
     fn deref(&self) -> &[i64] {
-        match &self.0 {
-            Repr::Inline(len, items) => &items[..*len as usize],
-            Repr::Spilled(spilled) => spilled,
+        // SAFETY: the length says where they are.
+        unsafe {
+            let start = self.padded().map_or_else(|| self.items.spilled.as_ptr(), |inline| inline.as_ptr());
+            std::slice::from_raw_parts(start, self.len)
         }
     }
 }
@@ -142,9 +162,13 @@ impl Deref for Dims {
 impl DerefMut for Dims {
     #[inline(always)]
     fn deref_mut(&mut self) -> &mut [i64] {
-        match &mut self.0 {
-            Repr::Inline(len, items) => &mut items[..*len as usize],
-            Repr::Spilled(spilled) => spilled,
+        // SAFETY: the length says where they are.
+        unsafe {
+            let start = match self.len <= INLINE {
+                true => self.items.inline.as_mut_ptr(),
+                false => (*self.items.spilled).as_mut_ptr(),
+            };
+            std::slice::from_raw_parts_mut(start, self.len)
         }
     }
 }
@@ -152,10 +176,15 @@ impl DerefMut for Dims {
 impl From<&[i64]> for Dims {
     #[inline(always)]
     fn from(items: &[i64]) -> Dims {
-        Dims(match Len::of(items.len()) {
-            Some(len) => Repr::Inline(len, std::array::from_fn(|at| items.get(at).copied().unwrap_or(0))),
-            None => Repr::Spilled(Dims::spilled(items)),
-        })
+        let inline = match *items {
+            [] => [0; INLINE],
+            [a] => [a, 0, 0, 0],
+            [a, b] => [a, b, 0, 0],
+            [a, b, c] => [a, b, c, 0],
+            [a, b, c, d] => [a, b, c, d],
+            _ => return Dims { len: items.len(), items: Dims::spill(items) },
+        };
+        Dims { len: items.len(), items: Items { inline } }
     }
 }
 
@@ -198,12 +227,11 @@ impl<'a> IntoIterator for &'a Dims {
 impl PartialEq for Dims {
     #[inline(always)]
     fn eq(&self, other: &Dims) -> bool {
-        match (&self.0, &other.0) {
-            (Repr::Inline(len, a), Repr::Inline(other_len, b)) => {
-                *len as usize == *other_len as usize && (0..INLINE).all(|at| a[at] == b[at])
+        self.len == other.len
+            && match (self.padded(), other.padded()) {
+                (Some(a), Some(b)) => a[0] == b[0] && a[1] == b[1] && a[2] == b[2] && a[3] == b[3],
+                _ => self[..] == other[..],
             }
-            _ => self[..] == other[..],
-        }
     }
 }
 

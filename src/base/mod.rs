@@ -5,6 +5,7 @@ mod dims;
 mod dtype;
 mod error;
 mod float8;
+mod in_place;
 pub mod interrupt;
 mod scalar;
 mod site;
@@ -17,9 +18,10 @@ pub use dims::Dims;
 pub use dtype::{DType, Kind};
 pub use error::{Code, Error, Label, Result};
 pub(crate) use error::{fail, rarely};
+pub(crate) use in_place::fill_in;
 pub use scalar::Scalar;
 pub use site::Site;
-pub(crate) use sync::{BriefLock, Counted, Lock, LockGuard, Uncounted};
+pub(crate) use sync::{BriefLock, Count, Counted, Lock, LockGuard, Uncounted, Unique, spare};
 pub use text::human_bytes;
 
 /// The most dimensions that a tensor may have.

@@ -130,6 +130,7 @@ impl Scalar {
     }
 
     /// Refuses a number that `dtype` cannot hold. As in PyTorch, unsigned types take small negative integers.
+    #[inline]
     pub(crate) fn check_fits(self, dtype: DType) -> Result<Scalar> {
         let (low, high) = dtype.int_range();
         let fits = match (dtype.kind(), self) {

@@ -1,10 +1,21 @@
 //! Checking and combining sizes, dimensions and indices.
 
-use crate::base::{Dims, MAX_DIMS, Result, fail};
+use crate::base::{Code, Dims, Error, MAX_DIMS, Result, fail};
 
 /// Refuses sizes that no tensor can have.
-#[inline]
+#[inline(always)]
 pub(crate) fn check_sizes(sizes: &[i64]) -> Result<()> {
+    let all_bits = match *sizes {
+        [] => 0,
+        [a] => a,
+        [a, b] => a | b,
+        _ => -1,
+    };
+    if all_bits as u64 <= i32::MAX as u64 { Ok(()) } else { check_product(sizes) }
+}
+
+#[inline(never)]
+fn check_product(sizes: &[i64]) -> Result<()> {
     let count =
         sizes.iter().try_fold(1i64, |count, &size| count.checked_mul(size.max(1)).filter(|_| size >= 0));
     if count.is_some() && sizes.len() <= MAX_DIMS { Ok(()) } else { refuse_sizes(sizes) }
@@ -22,26 +33,43 @@ fn refuse_sizes(sizes: &[i64]) -> Result<()> {
 }
 
 /// Resolves a possibly negative dimension. A 0-dim tensor takes 0 and -1, as if it had one.
-#[inline]
+#[inline(always)]
 pub(crate) fn wrap_dim(dim: i64, ndim: usize) -> Result<usize> {
     let count = ndim.max(1) as i64;
-    if dim < -count || dim >= count {
-        fail!(Index, "dimension {dim} is out of range"; "here it must be from {} to {}", -count, count - 1);
-    }
-    Ok(if dim < 0 { dim + count } else { dim } as usize)
+    wrapped(dim, count).map_or_else(|| Err(no_such_dim(dim, count)), |dim| Ok(dim as usize))
 }
 
 /// Resolves a possibly negative index into dimension `dim`.
-#[inline]
+#[inline(always)]
 pub(crate) fn wrap_index(index: i64, size: i64, dim: usize) -> Result<i64> {
-    if size == 0 {
-        fail!(Index, "index {index} is out of range for dimension {dim}, which is empty");
+    wrapped(index, size).ok_or_else(|| no_such_index(index, size, dim))
+}
+
+#[inline(always)]
+fn wrapped(index: i64, size: i64) -> Option<i64> {
+    Some(if index < 0 { index + size } else { index }).filter(|&position| (position as u64) < size as u64)
+}
+
+#[cold]
+fn no_such_dim(dim: i64, count: i64) -> Error {
+    Error::new(Code::Index, format!("dimension {dim} is out of range")).with_hint(format!(
+        "here it must be from {} to {}",
+        -count,
+        count - 1
+    ))
+}
+
+#[cold]
+fn no_such_index(index: i64, size: i64, dim: usize) -> Error {
+    let subject = format!("index {index} is out of range for dimension {dim}");
+    match size {
+        0 => Error::new(Code::Index, format!("{subject}, which is empty")),
+        _ => Error::new(Code::Index, format!("{subject} of size {size}")).with_hint(format!(
+            "it must be from {} to {}",
+            -size,
+            size - 1
+        )),
     }
-    if index < -size || index >= size {
-        fail!(Index, "index {index} is out of range for dimension {dim} of size {size}";
-            "it must be from {} to {}", -size, size - 1);
-    }
-    Ok(if index < 0 { index + size } else { index })
 }
 
 /// The index of the element at a row-major position, which the shape has.
@@ -83,7 +111,38 @@ pub(crate) struct DimSet(u64);
 impl DimSet {
     pub const ALL: DimSet = DimSet(u64::MAX);
 
+    /// Those that a tensor of `ndim` dimensions has.
+    #[inline(always)]
+    pub fn below(self, ndim: usize) -> DimSet {
+        DimSet(self.0 & !u64::MAX.unbounded_shl(ndim as u32))
+    }
+
+    #[inline(always)]
+    pub fn with(self, dim: usize) -> DimSet {
+        DimSet(self.0 | 1 << dim)
+    }
+
+    /// These, but not the others.
+    #[inline(always)]
+    pub fn without(self, others: DimSet) -> DimSet {
+        DimSet(self.0 & !others.0)
+    }
+
+    #[inline(always)]
+    pub fn only(dim: usize) -> DimSet {
+        DimSet(1 << dim)
+    }
+
+    /// Takes out the last.
+    #[inline(always)]
+    pub fn pop(&mut self) -> Option<usize> {
+        let last = self.0.checked_ilog2()?;
+        self.0 ^= 1 << last;
+        Some(last as usize)
+    }
+
     /// Wraps each dimension and refuses repeats.
+    #[inline]
     pub fn of(dims: &[i64], ndim: usize) -> Result<DimSet> {
         let mut set = DimSet::default();
         for &dim in dims {

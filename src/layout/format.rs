@@ -40,6 +40,7 @@ impl MemoryFormat {
     }
 
     /// The dimensions of a channels-last format, innermost first.
+    #[inline]
     fn channel_order(self) -> Option<&'static [usize]> {
         match self {
             Self::ChannelsLast => Some(&[1, 3, 2, 0]),
@@ -51,6 +52,7 @@ impl MemoryFormat {
 
 impl Layout {
     /// A new tensor's layout in the given format.
+    #[inline(always)]
     pub(crate) fn formatted(sizes: &[i64], format: MemoryFormat) -> Result<Layout> {
         match format.channel_order() {
             None if format == MemoryFormat::Preserve => {
@@ -65,6 +67,7 @@ impl Layout {
     }
 
     /// The layout of a copy in the given format.
+    #[inline(always)]
     pub(crate) fn for_copy(&self, format: MemoryFormat) -> Result<Layout> {
         if format == MemoryFormat::Preserve {
             Ok(self.preserved())
@@ -74,15 +77,15 @@ impl Layout {
     }
 
     /// The dense layout that keeps this one's order of dimensions.
+    #[inline(always)]
     pub(crate) fn preserved(&self) -> Layout {
-        if self.is_dense() {
-            Layout { offset: 0, ..self.clone() }
-        } else {
-            Layout::following(&self.sizes, &[self])
-        }
+        let mut layout = if self.is_dense() { self.clone() } else { Layout::following(&self.sizes, &[self]) };
+        layout.offset = 0;
+        layout
     }
 
     /// Whether the elements follow each other in the format's order.
+    #[inline]
     pub fn is_contiguous_in(&self, format: MemoryFormat) -> bool {
         match format.channel_order() {
             None => self.is_contiguous(),
@@ -93,6 +96,7 @@ impl Layout {
     }
 
     /// Channels-last if the strides are ordered that way, gaps or not; else contiguous.
+    #[inline]
     pub(crate) fn suggested_format(&self) -> MemoryFormat {
         let format = if self.ndim() == 4 { MemoryFormat::ChannelsLast } else { MemoryFormat::ChannelsLast3d };
         let order = format.channel_order().filter(|order| order.len() == self.ndim() && self.strides[1] != 0);

@@ -34,15 +34,18 @@ impl Clone for Layout {
         fn spilled(layout: &Layout) -> Layout {
             Layout { sizes: layout.sizes.clone(), strides: layout.strides.clone(), offset: layout.offset }
         }
-        match (self.sizes.padded(), self.strides.padded()) {
-            // SAFETY: it owns no memory. Copied field by field, it would stall the move that usually follows.
-            (Some(_), Some(_)) => unsafe { std::ptr::read(self) },
-            _ => spilled(self),
-        }
+        // SAFETY: it owns no memory. Copied field by field, it would stall the move that usually follows.
+        if self.is_inline() { unsafe { std::ptr::read(self) } } else { spilled(self) }
     }
 }
 
 impl Layout {
+    /// Whether it owns no memory, so that a copy of its bytes is a clone.
+    #[inline(always)]
+    pub(crate) fn is_inline(&self) -> bool {
+        self.sizes.padded().is_some() && self.strides.padded().is_some()
+    }
+
     /// Checks a layout that a user has spelled out.
     pub fn new(sizes: &[i64], strides: &[i64], offset: i64) -> Result<Layout> {
         if sizes.len() != strides.len() {
@@ -59,20 +62,37 @@ impl Layout {
     }
 
     /// Row-major, for sizes that have passed [`check_sizes`].
-    #[inline]
+    #[inline(always)]
     pub(crate) fn contiguous(sizes: &[i64]) -> Layout {
-        Layout::row_major(sizes.into())
+        let mut layout = Layout::default();
+        layout.set_row_major(sizes);
+        layout
     }
 
-    /// The same, from sizes that are at hand as [`Dims`].
+    /// Takes these sizes with row-major strides, and keeps its offset. See Note [In place].
     #[inline(always)]
-    pub(crate) fn row_major(sizes: Dims) -> Layout {
-        let (mut strides, mut stride) = (sizes.clone(), 1i64);
-        for slot in strides.iter_mut().rev() {
-            let size = std::mem::replace(slot, stride);
-            stride = stride.wrapping_mul(size.max(1));
+    pub(crate) fn set_row_major(&mut self, sizes: &[i64]) {
+        match *sizes {
+            [] => self.set(&[], &[]),
+            [count] => self.set(&[count], &[1]),
+            [rows, columns] => self.set(&[rows, columns], &[columns.max(1), 1]),
+            _ => self.set_many_row_major(sizes),
         }
-        Layout { sizes, strides, offset: 0 }
+    }
+
+    #[inline(always)]
+    fn set(&mut self, sizes: &[i64], strides: &[i64]) {
+        self.sizes.set(sizes);
+        self.strides.set(strides);
+    }
+
+    #[inline(never)]
+    fn set_many_row_major(&mut self, sizes: &[i64]) {
+        self.set(sizes, sizes);
+        let mut stride = 1i64;
+        for slot in self.strides.iter_mut().rev() {
+            stride = stride.wrapping_mul(std::mem::replace(slot, stride).max(1));
+        }
     }
 
     /// Without gaps, with the dimensions nested in `order`, innermost first.
@@ -115,9 +135,9 @@ impl Layout {
     /// The number of elements.
     #[inline]
     pub fn numel(&self) -> i64 {
-        match self.sizes.padded() {
-            Some((1, sizes)) => sizes[0],
-            Some((2, sizes)) => sizes[0] * sizes[1],
+        match (self.ndim(), self.sizes.padded()) {
+            (1, Some(sizes)) => sizes[0],
+            (2, Some(sizes)) => sizes[0] * sizes[1],
             _ => self.sizes.iter().product(),
         }
     }
@@ -144,16 +164,14 @@ impl Layout {
     }
 
     /// The stride in dimension `dim` of `ndim`, when broadcast to that many.
-    #[inline]
+    #[inline(always)]
     pub(crate) fn broadcast_stride(&self, dim: usize, ndim: usize) -> i64 {
-        match (dim + self.ndim()).checked_sub(ndim) {
-            Some(own) if self.sizes[own] != 1 => self.strides[own],
-            _ => 0,
-        }
+        let own = (dim + self.ndim()).wrapping_sub(ndim);
+        if self.sizes.get(own).is_none_or(|&size| size == 1) { 0 } else { self.strides[own] }
     }
 
     /// From the first byte of the first element to just past the last; empty if there are none.
-    #[inline]
+    #[inline(always)]
     pub fn byte_range(&self, itemsize: usize) -> Range<usize> {
         self.extent(itemsize).0
     }
@@ -170,6 +188,10 @@ impl Layout {
     #[inline(always)]
     pub(crate) fn bytes_of(&self, span: usize, itemsize: usize) -> Range<usize> {
         let start = self.offset as usize;
+        if (start | span) <= usize::MAX >> 8 && itemsize <= 8 {
+            return start * itemsize..(start + span) * itemsize;
+        }
+        std::hint::cold_path();
         start.saturating_mul(itemsize)..start.saturating_add(span).saturating_mul(itemsize)
     }
 
@@ -182,7 +204,7 @@ impl Layout {
     }
 
     /// Whether the elements follow each other in row-major order.
-    #[inline]
+    #[inline(always)]
     pub fn is_contiguous(&self) -> bool {
         self.run_length().is_some() || self.sizes.contains(&0)
     }
@@ -190,13 +212,21 @@ impl Layout {
     /// The number of elements, if the strides are those of a row-major run.
     #[inline(always)]
     pub(crate) fn run_length(&self) -> Option<i64> {
-        let extend = |run: i64, (size, stride)| (stride == run || size == 1).then(|| run * size);
-        match (self.sizes.padded(), self.strides.padded()) {
-            (Some((1, sizes)), Some((_, strides))) => extend(1, (sizes[0], strides[0])),
-            (Some((2, sizes)), Some((_, strides))) => {
+        #[inline(always)]
+        fn extend(run: i64, (size, stride): (i64, i64)) -> Option<i64> {
+            (stride == run || size == 1).then(|| run * size)
+        }
+        #[inline(never)]
+        fn of_many(layout: &Layout) -> Option<i64> {
+            layout.axes().rev().try_fold(1, extend)
+        }
+        match (self.ndim(), self.sizes.padded(), self.strides.padded()) {
+            (2, Some(sizes), Some(strides)) => {
                 extend(extend(1, (sizes[1], strides[1]))?, (sizes[0], strides[0]))
             }
-            _ => self.axes().rev().try_fold(1, extend),
+            (1, Some(sizes), Some(strides)) => extend(1, (sizes[0], strides[0])),
+            (0, ..) => Some(1),
+            _ => of_many(self),
         }
     }
 
@@ -219,7 +249,11 @@ impl Layout {
     /// Whether some order of the dimensions is contiguous: no gaps and no overlap.
     #[inline]
     pub fn is_dense(&self) -> bool {
-        self.is_contiguous()
+        self.run_length().is_some() || self.is_dense_in_another_order()
+    }
+
+    fn is_dense_in_another_order(&self) -> bool {
+        self.sizes.contains(&0)
             || self.is_packed(self.dims_by_stride().iter().map(|&dim| self.axis(dim as usize)))
     }
 

@@ -4,8 +4,18 @@ use super::{Layout, check_sizes};
 use crate::base::{DType, Dims, Result, fail};
 
 /// Resolves the one -1 in `sizes`, so that they hold `count` elements.
-#[inline]
+#[inline(always)]
 pub(crate) fn infer_sizes(sizes: &[i64], count: i64) -> Result<Dims> {
+    match *sizes {
+        [size] if size == -1 || size == count => Ok([count][..].into()),
+        [rows, columns] if rows.min(columns) >= 0 && rows.checked_mul(columns) == Some(count) => {
+            Ok(sizes.into())
+        }
+        _ => infer_any_sizes(sizes, count),
+    }
+}
+
+fn infer_any_sizes(sizes: &[i64], count: i64) -> Result<Dims> {
     let mut resolved = Dims::from(sizes);
     let unknown = sizes.iter().position(|&size| size == -1);
     if let Some(dim) = unknown {
@@ -31,12 +41,24 @@ pub(crate) fn infer_sizes(sizes: &[i64], count: i64) -> Result<Dims> {
 impl Layout {
     /// The same elements, in row-major order, under `sizes` with an equal count.
     /// Fails with two neighbouring dimensions that would have to merge and cannot.
-    #[inline]
     pub(crate) fn reshaped(&self, sizes: &[i64]) -> Result<Layout, (usize, usize)> {
-        let mut result = Layout { offset: self.offset, ..Layout::contiguous(sizes) };
-        if self.ndim() == 0 || (self.run_length() > Some(0) && self.strides.last() == Some(&1)) {
-            return Ok(result);
+        let mut result = self.clone();
+        result.reshape(sizes).map(|()| result)
+    }
+
+    /// The same, in place.
+    #[inline(always)]
+    pub(crate) fn reshape(&mut self, sizes: &[i64]) -> Result<(), (usize, usize)> {
+        if self.run_length() > Some(0) && self.strides.last().is_none_or(|&stride| stride == 1) {
+            self.set_row_major(sizes);
+        } else {
+            *self = self.reshaped_by_stretches(sizes)?;
         }
+        Ok(())
+    }
+
+    fn reshaped_by_stretches(&self, sizes: &[i64]) -> Result<Layout, (usize, usize)> {
+        let mut result = Layout { offset: self.offset, ..Layout::contiguous(sizes) };
         if self.numel() == 0 {
             return Ok(if *self.sizes == *sizes { self.clone() } else { result });
         }

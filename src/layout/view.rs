@@ -40,10 +40,15 @@ impl Layout {
     }
 
     /// `length` positions from `start`, both in range.
+    #[inline(always)]
+    pub(crate) fn narrow(&mut self, dim: usize, start: i64, length: i64) {
+        self.advance(dim, start);
+        self.sizes[dim] = length;
+    }
+
     pub(crate) fn narrowed(&self, dim: usize, start: i64, length: i64) -> Layout {
         let mut result = self.clone();
-        result.advance(dim, start);
-        result.sizes[dim] = length;
+        result.narrow(dim, start, length);
         result
     }
 
@@ -55,8 +60,15 @@ impl Layout {
     }
 
     /// Only the dimensions that `keep` accepts, at position 0 of the others.
+    #[inline]
     pub(crate) fn retaining(&self, keep: impl Fn(usize) -> bool) -> Layout {
-        Layout::from_axes((0..self.ndim()).filter(|&dim| keep(dim)).map(|dim| self.axis(dim)), self.offset)
+        let mut result = Layout { offset: self.offset, ..Layout::default() };
+        for (dim, axis) in self.axes().enumerate() {
+            if keep(dim) {
+                result.push(axis);
+            }
+        }
+        result
     }
 
     /// Without those of `dims` whose size is 1.
@@ -65,52 +77,65 @@ impl Layout {
     }
 
     /// With one dimension of size 1 in place of none.
+    #[inline]
     pub(crate) fn at_least_1d(&self) -> Layout {
         if self.ndim() == 0 { Layout::from_axes([(1, 1)], self.offset) } else { self.clone() }
     }
 
-    pub(crate) fn transposed(&self, a: i64, b: i64) -> Result<Layout> {
+    #[inline(always)]
+    pub(crate) fn transpose(&mut self, a: i64, b: i64) -> Result<()> {
         let (a, b) = (wrap_dim(a, self.ndim())?, wrap_dim(b, self.ndim())?);
-        let mut result = self.clone();
         if a != b {
-            result.sizes.swap(a, b);
-            result.strides.swap(a, b);
+            self.sizes.swap(a, b);
+            self.strides.swap(a, b);
         }
-        Ok(result)
+        Ok(())
     }
 
-    pub(crate) fn permuted(&self, dims: &[i64]) -> Result<Layout> {
+    /// Makes `view`, a copy of this, the same with its dimensions in another order.
+    #[inline]
+    pub(crate) fn permute(&self, view: &mut Layout, dims: &[i64]) -> Result<()> {
         if dims.len() != self.ndim() {
             fail!(Shape, "{dims:?} is not an order of the {} dimensions of shape {:?}", self.ndim(), self.sizes();
                 "name each dimension once");
         }
         DimSet::of(dims, self.ndim())?;
-        let wrapped = dims.iter().map(|&dim| dim.rem_euclid(self.ndim() as i64) as usize);
-        Ok(Layout::from_axes(wrapped.map(|dim| self.axis(dim)), self.offset))
+        for ((size, stride), &dim) in view.sizes.iter_mut().zip(&mut *view.strides).zip(dims) {
+            (*size, *stride) = self.axis(if dim < 0 { dim + dims.len() as i64 } else { dim } as usize);
+        }
+        Ok(())
     }
 
     /// Repeated to `sizes` by zero strides. -1 keeps a size.
     pub(crate) fn expanded(&self, sizes: &[i64]) -> Result<Layout> {
-        let refuse = || -> Result<Layout> {
+        let mut result = Layout { offset: self.offset, ..Layout::default() };
+        self.expand(&mut result, sizes).map(|()| result)
+    }
+
+    /// Gives `view` the sizes and strides of [`expanded`](Self::expanded).
+    #[inline]
+    pub(crate) fn expand(&self, view: &mut Layout, sizes: &[i64]) -> Result<()> {
+        let refuse = || -> Result<()> {
             fail!(Shape, "shape {:?} cannot expand to {sizes:?}", self.sizes();
                 "only dimensions of size 1 can grow, and new ones go in front; -1 keeps an existing size")
         };
         let Some(added) = sizes.len().checked_sub(self.ndim()) else { return refuse() };
-        let mut result = Layout { sizes: sizes.into(), strides: sizes.into(), offset: self.offset };
-        for dim in (0..sizes.len()).rev() {
+        view.set(sizes, sizes);
+        let mut inner = (0i64, 0);
+        for (dim, (wanted, step)) in view.sizes.iter_mut().zip(&mut *view.strides).enumerate().rev() {
             let (size, stride) = match dim.checked_sub(added) {
                 Some(own) => self.axis(own),
-                None if self.ndim() == 0 => (1, 0),
-                None => (1, result.sizes[dim + 1].saturating_mul(result.strides[dim + 1])),
+                None => (1, inner.0.saturating_mul(inner.1)),
             };
-            (result.sizes[dim], result.strides[dim]) = match sizes[dim] {
+            inner = match *wanted {
                 -1 if dim >= added => (size, stride),
                 wanted if wanted == size => (size, stride),
                 wanted if wanted >= 0 && size == 1 => (wanted, 0),
                 _ => return refuse(),
             };
+            (*wanted, *step) = inner;
         }
-        Ok(result)
+        Ok(())
     }
 
     pub(crate) fn diagonal(&self, offset: i64, dim1: i64, dim2: i64) -> Result<Layout> {

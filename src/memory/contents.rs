@@ -6,7 +6,7 @@ use super::history::History;
 use super::weak_list::WeakList;
 use super::{Change, DataPtr, Heap, Watch};
 use crate::backend::{self, Place};
-use crate::base::{Code, DType, Device, Error, Result, Site, fail};
+use crate::base::{Code, DType, Device, Error, Result, Site, fail, fill_in};
 use crate::layout::Layout;
 
 pub(crate) struct Contents {
@@ -20,10 +20,23 @@ pub(crate) struct Contents {
 }
 
 impl Contents {
-    #[inline]
-    pub(super) fn new(pointer: DataPtr) -> Contents {
-        let nbytes = pointer.nbytes();
-        Contents { pointer, nbytes, history: None, watches: WeakList::new(), loans: 0 }
+    /// See Note [In place].
+    ///
+    /// # Safety
+    ///
+    /// `place` is valid for writes, and `fill_pointer` writes a pointer of `nbytes`.
+    #[inline(always)]
+    pub(super) unsafe fn fill(place: *mut Contents, nbytes: usize, fill_pointer: impl FnOnce(*mut DataPtr)) {
+        // SAFETY: the caller's promise.
+        unsafe {
+            fill_in!(place => Contents {
+                pointer => fill_pointer(pointer),
+                nbytes: nbytes,
+                history: None,
+                watches: WeakList::new(),
+                loans: 0,
+            })
+        }
     }
 
     pub(super) fn nbytes(&self) -> usize {
@@ -37,16 +50,16 @@ impl Contents {
         }
     }
 
-    #[inline]
+    #[inline(always)]
     pub(super) fn check_loans(&self, writing: bool) -> Result<()> {
-        if self.loans < 0 || (writing && self.loans > 0) {
+        if self.loans != 0 && (self.loans < 0 || writing) {
             fail!(Overlap, "this storage is borrowed by outside code"; "use it again once that borrow has ended");
         }
         Ok(())
     }
 
     /// Fails unless `range` is in bounds. `made` is where the tensor that needs it was made.
-    #[inline]
+    #[inline(always)]
     pub fn check_bounds(&self, range: &Range<usize>, made: Site) -> Result<()> {
         if range.end <= self.nbytes { Ok(()) } else { Err(self.bounds_error(range.end, made)) }
     }
@@ -90,7 +103,7 @@ impl Contents {
     }
 
     /// As [`prepare`](Self::prepare). With a `queue`, only a copy that is queued on that device will use the bytes.
-    #[inline]
+    #[inline(always)]
     pub fn prepare_for(
         &mut self,
         queue: Option<u8>,
@@ -118,7 +131,7 @@ impl Contents {
     /// # Safety
     ///
     /// They have been, or will be before anything reads them.
-    #[inline]
+    #[inline(always)]
     pub unsafe fn mark_written(&mut self, range: Range<usize>) {
         self.pointer.mark_written(range);
     }
@@ -158,7 +171,7 @@ impl Contents {
         let mut address = self.prepare(range, dtype, made, false, false)?;
         let staging;
         if device.is_cuda() {
-            staging = DataPtr::zeroed(Heap::of(Device::Cpu)?, len)?;
+            staging = DataPtr::zeroed(Heap::of(Device::Cpu)?, len, false)?;
             // SAFETY: both runs hold `len` bytes; ours is locked and the other is new.
             unsafe { backend::copy(staging.place(0), Place { device, address }, len, false) }?;
             address = staging.address();

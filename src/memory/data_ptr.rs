@@ -5,13 +5,14 @@
 //! listed bytes strikes them off, so an output that is wholly overwritten is never filled.
 
 use std::fmt;
+use std::mem::MaybeUninit;
 use std::ops::Range;
 use std::sync::atomic::{AtomicBool, Ordering};
 
 use super::Heap;
 use super::ranges::Ranges;
 use crate::backend::{self, Block, Place, cuda};
-use crate::base::{DType, Device, Result, Scalar};
+use crate::base::{DType, Device, Result, Scalar, fill_in};
 use crate::layout::Layout;
 
 /// Past this many unfilled pieces, all are filled at once.
@@ -101,23 +102,57 @@ impl DataPtr {
         )
     }
 
-    /// Zeros that count as written.
-    pub(super) fn zeroed(heap: &'static Heap, nbytes: usize) -> Result<DataPtr> {
-        let mut pointer = DataPtr::null(heap.device());
-        pointer.take_zeros(heap, nbytes)?;
-        Ok(pointer)
+    /// Zeros, which count as written unless `blank`.
+    pub(super) fn zeroed(heap: &'static Heap, nbytes: usize, blank: bool) -> Result<DataPtr> {
+        let mut pointer = MaybeUninit::uninit();
+        // SAFETY: the pointer is written whole.
+        unsafe {
+            DataPtr::fill_zeroed(
+                pointer.as_mut_ptr(),
+                heap,
+                DataPtr::block_for(heap, nbytes)?,
+                nbytes,
+                blank,
+            );
+            Ok(pointer.assume_init())
+        }
     }
 
-    /// Turns a null pointer on the heap's device into [`zeroed`](Self::zeroed), without moving it.
+    /// The first half of [`zeroed`](Self::zeroed), which may fail.
     #[inline(always)]
-    pub(super) fn take_zeros(&mut self, heap: &'static Heap, nbytes: usize) -> Result<()> {
-        if nbytes > 0 {
-            self.block = heap.take_block(nbytes, nbytes)?;
-            self.owner = Owner::Heap(heap);
-            self.pristine = if self.block.zeroed { 0 } else { self.block.size };
-            self.extend(nbytes);
+    pub(super) fn block_for(heap: &'static Heap, nbytes: usize) -> Result<Block> {
+        if nbytes > 0 { heap.take_block(nbytes, nbytes) } else { Ok(NO_BLOCK) }
+    }
+
+    /// The second half. See Note [In place].
+    ///
+    /// # Safety
+    ///
+    /// `place` is valid for writes, and the block is from the first half.
+    #[inline(always)]
+    pub(super) unsafe fn fill_zeroed(
+        place: *mut DataPtr,
+        heap: &'static Heap,
+        block: Block,
+        nbytes: usize,
+        blank: bool,
+    ) {
+        let Block { address, size, zeroed, token } = block;
+        let is_filled = zeroed && !(blank && POISON.load(Ordering::Relaxed));
+        // SAFETY: the caller's promise.
+        unsafe {
+            fill_in!(place => DataPtr {
+                block => fill_in!(block => Block { address: address, size: size, zeroed: zeroed, token: token }),
+                nbytes: nbytes,
+                device: heap.device(),
+                owner: if nbytes > 0 { Owner::Heap(heap) } else { Owner::Nobody },
+                unfilled: Ranges::first(if is_filled { 0 } else { nbytes }),
+                unwritten: Ranges::first(if blank { nbytes } else { 0 }),
+                is_vague: false,
+                pristine: if zeroed { nbytes } else { size },
+                in_flight: None,
+            })
         }
-        Ok(())
     }
 
     /// Whether it holds memory.
@@ -179,7 +214,7 @@ impl DataPtr {
     }
 
     /// Marks bytes that read as zero as never written.
-    pub(super) fn mark_never_written(&mut self, range: Range<usize>) {
+    fn mark_never_written(&mut self, range: Range<usize>) {
         if POISON.load(Ordering::Relaxed) {
             self.unfilled.insert(range.clone());
         }
@@ -263,23 +298,24 @@ impl DataPtr {
     }
 
     /// Waits until no queued copy uses this memory.
-    #[inline]
+    #[inline(never)]
     pub(super) fn wait(&mut self) -> Result<()> {
         self.in_flight.take().map_or(Ok(()), |device| cuda::runtime()?.synchronize(device))
     }
 
     /// As [`wait`](Self::wait), before a copy that is queued on `next`, and so runs after that device's earlier ones.
-    #[inline]
+    #[inline(always)]
     pub(super) fn wait_for_others(&mut self, next: Option<u8>) -> Result<()> {
         if self.in_flight == next { Ok(()) } else { self.wait() }
     }
 
     /// Initialises `range`, which is in bounds and is about to be read as `dtype`.
-    #[inline]
+    #[inline(always)]
     pub(super) fn fill_for_reading(&mut self, range: Range<usize>, dtype: DType) -> Result<()> {
         if self.unfilled.is_empty() { Ok(()) } else { self.fill(range, dtype) }
     }
 
+    #[inline(never)]
     fn fill(&mut self, range: Range<usize>, dtype: DType) -> Result<()> {
         let range = if self.unfilled.pieces() > MAX_UNFILLED_PIECES { 0..self.nbytes } else { range };
         if self.unfilled.within(range.clone()).next().is_some() {
@@ -310,13 +346,15 @@ impl DataPtr {
     }
 
     /// Notes that every byte of `range` has been written.
-    #[inline]
+    #[inline(always)]
     pub(super) fn mark_written(&mut self, range: Range<usize>) {
         self.unfilled.remove(range.clone());
-        self.note_written(range);
+        if !self.unwritten.is_empty() {
+            self.note_written(range);
+        }
     }
 
-    #[inline]
+    #[inline(never)]
     fn note_written(&mut self, range: Range<usize>) {
         if self.unwritten.pieces() < MAX_UNWRITTEN_PIECES
             || self.unwritten.within(range.clone()).nth(1).is_some()
@@ -344,8 +382,19 @@ impl DataPtr {
 }
 
 impl Drop for DataPtr {
-    #[inline]
+    #[inline(always)]
     fn drop(&mut self) {
+        match (&self.owner, self.in_flight) {
+            // SAFETY: the block is this heap's, and this is its only owner's end.
+            (Owner::Heap(heap), None) => unsafe { heap.return_block(Block { ..self.block }, self.nbytes) },
+            _ => self.free_when_unused(),
+        }
+    }
+}
+
+impl DataPtr {
+    #[inline(never)]
+    fn free_when_unused(&mut self) {
         match std::mem::replace(&mut self.owner, Owner::Nobody) {
             Owner::Nobody => {}
             Owner::Heap(heap) => {

@@ -20,6 +20,7 @@ static MAX_HOST_MEMORY: AtomicUsize = AtomicUsize::new(usize::MAX);
 static DEFAULTS: [AtomicPtr<Heap>; 258] = [const { AtomicPtr::new(std::ptr::null_mut()) }; 258];
 const PINNED_SLOT: usize = 1;
 
+#[inline]
 fn slot_of(device: Device) -> usize {
     match device {
         Device::Cpu => 0,
@@ -72,14 +73,14 @@ impl Heap {
             allocator,
             limit: usize::MAX.into(),
             allocated: 0.into(),
-            stats: BriefLock::default(),
+            stats: BriefLock::new(Stats::default()),
         }))
     }
 
     /// The heap that new tensors on `device` use.
-    #[inline]
+    #[inline(always)]
     pub fn of(device: Device) -> Result<&'static Heap> {
-        Self::in_slot(slot_of(device), || match device {
+        Self::in_slot(slot_of(device), move || match device {
             Device::Cpu => Ok(Box::new(HostAllocator::<SystemPages>::new())),
             Device::Cuda(index) => super::cuda::runtime_for(index)?.allocator(index),
         })
@@ -102,12 +103,15 @@ impl Heap {
         unsafe { DEFAULTS[slot].load(Acquire).as_ref() }
     }
 
-    #[inline]
+    #[inline(always)]
     fn in_slot(slot: usize, make: impl FnOnce() -> Result<Box<dyn Allocator>>) -> Result<&'static Heap> {
+        Self::installed(slot).map_or_else(|| Self::install(slot, make), Ok)
+    }
+
+    #[cold]
+    #[inline(never)]
+    fn install(slot: usize, make: impl FnOnce() -> Result<Box<dyn Allocator>>) -> Result<&'static Heap> {
         static MAKING: Mutex<()> = Mutex::new(());
-        if let Some(heap) = Self::installed(slot) {
-            return Ok(heap);
-        }
         let _only_one = MAKING.lock();
         Self::installed(slot).map_or_else(|| make().map(Heap::new).inspect(|heap| heap.make_default()), Ok)
     }
@@ -123,6 +127,7 @@ impl Heap {
     }
 
     /// Where its memory lives.
+    #[inline]
     pub fn device(&self) -> Device {
         self.device
     }
@@ -134,9 +139,7 @@ impl Heap {
 
     /// Memory that reads as zero; a null pointer for 0 bytes.
     pub fn allocate(&'static self, nbytes: usize) -> Result<DataPtr> {
-        let mut pointer = DataPtr::zeroed(self, nbytes)?;
-        pointer.mark_never_written(0..nbytes);
-        Ok(pointer)
+        DataPtr::zeroed(self, nbytes, true)
     }
 
     /// The counters now.
@@ -166,12 +169,17 @@ impl Heap {
     }
 
     /// Fails if `nbytes` more would pass a limit. Guards memory that tensors need outside their storages.
-    #[inline]
+    #[inline(always)]
     pub fn check_room(&self, nbytes: usize) -> Result<()> {
-        self.check_limits(self.allocated(), nbytes)
+        let live = self.allocated();
+        let total = live.wrapping_add(nbytes);
+        let is_roomy = nbytes <= MAX_ALLOCATION
+            && total <= self.limit.load(Relaxed)
+            && total <= MAX_HOST_MEMORY.load(Relaxed);
+        if is_roomy { Ok(()) } else { self.check_limits(live, nbytes) }
     }
 
-    #[inline]
+    #[inline(never)]
     fn check_limits(&self, live: usize, more: usize) -> Result<()> {
         let own = self.limit.load(Relaxed);
         let limit = if self.device.is_cuda() { own } else { own.min(MAX_HOST_MEMORY.load(Relaxed)) };
@@ -190,7 +198,10 @@ impl Heap {
     fn count(&self, change: impl FnOnce(&mut Stats)) {
         let mut stats = self.stats.lock();
         change(&mut stats);
-        stats.peak = stats.peak.max(stats.allocated);
+        if stats.allocated > stats.peak {
+            std::hint::cold_path();
+            stats.peak = stats.allocated;
+        }
         self.allocated.store(stats.allocated, Relaxed);
     }
 
@@ -205,7 +216,7 @@ impl Heap {
     }
 
     /// A block of at least `nbytes`, of which `live` count as live from now on.
-    #[inline]
+    #[inline(always)]
     pub(super) fn take_block(&self, nbytes: usize, live: usize) -> Result<Block> {
         self.check_room(live)?;
         let block = self.allocator.allocate(nbytes.min(MAX_ALLOCATION))?;
@@ -218,7 +229,7 @@ impl Heap {
     }
 
     /// See [`Allocator::free`]. `live` of its bytes were counted as live.
-    #[inline]
+    #[inline(always)]
     pub(super) unsafe fn return_block(&self, block: Block, live: usize) {
         self.count(|stats| {
             stats.allocated -= live;

@@ -104,7 +104,7 @@ pub(crate) struct ViewKind {
 
 impl ViewKind {
     /// Whether it can give two elements one address. Most cannot, which spares them the test.
-    #[inline]
+    #[inline(always)]
     fn can_repeat(&self) -> bool {
         matches!(self.name, "expand" | "unfold" | "as_strided" | "resize_" | "set_" | "data")
     }
@@ -142,9 +142,13 @@ impl fmt::Display for Step {
 struct Seams(u64);
 
 impl Seams {
-    /// A plain loop, since every view pays for it.
-    #[inline]
+    #[inline(always)]
     fn of(layout: &Layout) -> Seams {
+        if layout.run_length().is_some() { Seams(0) } else { Seams::of_any(layout) }
+    }
+
+    /// A plain loop, since every view of such a view pays for it.
+    fn of_any(layout: &Layout) -> Seams {
         let (sizes, strides) = (layout.sizes(), layout.strides());
         let (mut seams, mut inner, mut expected) = (0, -1, 1);
         for dim in (0..sizes.len().min(strides.len())).rev() {
@@ -185,36 +189,44 @@ pub struct Lineage {
     latest: [Option<Step>; KEPT_STEPS],
     /// Those of the layout that each of `latest` was called on.
     seams: [Seams; KEPT_STEPS],
-    /// Those of the present layout.
-    present: Seams,
     depth: usize,
 }
 
 impl Lineage {
-    /// Makes an empty lineage that of a tensor made at `root`.
-    #[inline]
-    pub(crate) fn start_at(&mut self, root: Site, layout: &Layout) {
-        if root.is_known() {
-            (self.root, self.present) = (root, Seams::of(layout));
-        }
+    pub(crate) const EMPTY: Lineage = Lineage {
+        root: Site::UNKNOWN,
+        scattered_by: None,
+        repeated_by: None,
+        latest: [None; KEPT_STEPS],
+        seams: [Seams(0); KEPT_STEPS],
+        depth: 0,
+    };
+
+    /// Makes an empty one a copy of `source`.
+    #[inline(always)]
+    pub(crate) fn continue_from(&mut self, source: &Lineage) {
+        if source.depth == 0 { self.root = source.root } else { self.clone_from(source) }
     }
 
-    /// Adds the call that turned the layout `from` into `to`.
-    #[inline]
+    /// Adds the call that turned the layout `from` into `to`. Whether that is contiguous is left to [`Self::ending_in`].
+    #[inline(always)]
     pub(crate) fn push(&mut self, step: Step, from: &Layout, to: &Layout) {
-        let (at, before) = (self.depth % KEPT_STEPS, std::mem::replace(&mut self.present, Seams::of(to)));
+        let (at, before) = (self.depth % KEPT_STEPS, Seams::of(from));
         (self.latest[at], self.seams[at]) = (Some(step), before);
         self.depth += 1;
-        if self.present == Seams(0) {
-            (self.scattered_by, self.repeated_by) = (None, None);
-            return;
-        }
-        // A tensor that was made outside any script has no record of its seams.
-        if before == Seams(0) && (self.root.is_known() || from.is_contiguous()) {
-            self.scattered_by = Some(step);
+        if before == Seams(0) {
+            (self.scattered_by, self.repeated_by) = (Some(step), None);
         }
         if step.kind.can_repeat() && to.may_overlap() && !from.may_overlap() {
             self.repeated_by = Some(step);
+        }
+    }
+
+    /// As it is to be read for a tensor with this layout.
+    pub(crate) fn ending_in(&self, layout: &Layout) -> Lineage {
+        match layout.is_contiguous() {
+            true => Lineage { scattered_by: None, repeated_by: None, ..self.clone() },
+            false => self.clone(),
         }
     }
 

@@ -9,12 +9,19 @@ use smallvec::SmallVec;
 pub(super) struct Ranges(SmallVec<[Range<usize>; 1]>);
 
 impl Ranges {
+    /// The first `count` bytes.
+    #[inline(always)]
+    pub fn first(count: usize) -> Ranges {
+        Ranges(SmallVec::from_buf_and_len([Range { start: 0, end: count }], usize::from(count > 0)))
+    }
+
     #[inline]
     pub fn is_empty(&self) -> bool {
         self.0.is_empty()
     }
 
     /// How many separate ranges there are.
+    #[inline]
     pub fn pieces(&self) -> usize {
         self.0.len()
     }
@@ -49,7 +56,7 @@ impl Ranges {
         self.0.insert(at, range);
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn remove(&mut self, range: Range<usize>) {
         match &*self.0 {
             [] => {}
@@ -58,6 +65,7 @@ impl Ranges {
         }
     }
 
+    #[inline(never)]
     fn remove_from_several(&mut self, range: Range<usize>) {
         let met = self.meeting(&range);
         if met.is_empty() || range.is_empty() {

@@ -29,7 +29,7 @@ impl Roster {
         self.count
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn enter(&mut self, address: Option<usize>) -> Ticket {
         self.count += 1;
         let Some(address) = address else { return Ticket(0) };
@@ -45,7 +45,7 @@ impl Roster {
         ticket
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn leave(&mut self, ticket: Ticket) {
         self.count -= 1;
         if ticket.0 > 0 {

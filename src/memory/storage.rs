@@ -6,7 +6,9 @@ use std::sync::atomic::{AtomicBool, AtomicUsize};
 use std::sync::{Arc, LazyLock};
 
 use super::{Change, Contents, DataPtr, Event, Heap, Roster, Ticket, Watch, Write};
-use crate::base::{BriefLock, Counted, DType, Device, Lock, LockGuard, Result, Site, Uncounted, fail};
+use crate::base::{
+    BriefLock, Counted, DType, Device, Lock, LockGuard, Result, Site, Uncounted, Unique, fail, fill_in,
+};
 
 /// The storages that were made at a known site.
 static LISTED: BriefLock<Roster> = BriefLock::new(Roster::new());
@@ -20,17 +22,59 @@ struct Shared {
     valid: bool,
     made: Site,
     /// Its place in [`LISTED`].
-    ticket: BriefLock<Option<Ticket>>,
+    ticket: Option<Ticket>,
     roster: BriefLock<Roster>,
     tokens: AtomicUsize,
     /// Whether there may be watches, so that ordinary writes need not lock to find out.
     watched: AtomicBool,
 }
 
+impl Shared {
+    /// # Safety
+    ///
+    /// `fill_pointer` writes a pointer of `nbytes` on `device`.
+    #[inline(always)]
+    unsafe fn new(
+        device: Device,
+        heap: Option<&'static Heap>,
+        resizable: bool,
+        nbytes: usize,
+        fill_pointer: impl FnOnce(*mut DataPtr),
+    ) -> Unique<Shared> {
+        // SAFETY: the caller's promise.
+        unsafe {
+            Unique::filled(
+                #[inline(always)]
+                |place: *mut Shared| {
+                    fill_in!(place => Shared {
+                        contents => Lock::fill(contents, |place| Contents::fill(place, nbytes, fill_pointer)),
+                        heap: heap,
+                        device: device,
+                        resizable: resizable,
+                        valid: true,
+                        made: Site::current(),
+                        ticket: None,
+                        roster => BriefLock::fill(roster, |place: *mut Roster| place.write(Roster::new())),
+                        tokens: 0.into(),
+                        watched: false.into(),
+                    })
+                },
+            )
+        }
+    }
+
+    fn around(pointer: DataPtr, heap: Option<&'static Heap>, resizable: bool) -> Unique<Shared> {
+        // SAFETY: that is such a pointer.
+        unsafe {
+            Shared::new(pointer.device(), heap, resizable, pointer.nbytes(), |place| place.write(pointer))
+        }
+    }
+}
+
 impl Drop for Shared {
     #[inline]
     fn drop(&mut self) {
-        if let Some(ticket) = *self.ticket.get_mut() {
+        if let Some(ticket) = self.ticket {
             LISTED.lock().leave(ticket);
         }
     }
@@ -58,10 +102,16 @@ impl Drop for Token {
 ///
 /// A handle is an owner or a borrow, which matters only to [`use_count`](Self::use_count).
 /// Clones of an owner count once.
-#[derive(Clone)]
 pub struct Storage {
     shared: Counted<Shared>,
     _token: Option<Arc<Token>>,
+}
+
+impl Clone for Storage {
+    #[inline(always)]
+    fn clone(&self) -> Storage {
+        Storage { shared: self.shared.clone(), _token: self._token.clone() }
+    }
 }
 
 impl Storage {
@@ -87,10 +137,9 @@ impl Storage {
     /// No storage: safe to ask, and `undefined` to change.
     pub fn null() -> Storage {
         static NULL: LazyLock<Counted<Shared>> = LazyLock::new(|| {
-            Counted::build(
-                || Storage::unshared(DataPtr::null(Device::Cpu), None, false),
-                |null| null.valid = false,
-            )
+            let mut null = Shared::around(DataPtr::null(Device::Cpu), None, false);
+            null.get().valid = false;
+            null.share()
         });
         Storage { shared: NULL.clone(), _token: None }
     }
@@ -103,51 +152,30 @@ impl Storage {
         blank: bool,
         resizable: bool,
     ) -> Result<Storage> {
-        let mut outcome = Ok(());
-        // Filled where it lies, because moving freshly written fields stalls the processor.
-        let fill = |shared: &mut Shared| {
-            let contents = shared.contents.get_mut();
-            outcome = contents.pointer.take_zeros(heap, nbytes).map(|()| {
-                contents.nbytes = nbytes;
-                if blank {
-                    contents.pointer.mark_never_written(0..nbytes);
-                }
-            });
-        };
-        let shared =
-            Counted::build(|| Storage::unshared(DataPtr::null(heap.device()), Some(heap), resizable), fill);
-        outcome.map(|()| Storage::listed(shared))
-    }
-
-    #[inline(always)]
-    fn unshared(pointer: DataPtr, heap: Option<&'static Heap>, resizable: bool) -> Shared {
-        let (device, made) = (pointer.device(), Site::current());
-        let contents = Lock::new(Contents::new(pointer));
-        Shared {
-            contents,
-            heap,
-            device,
-            resizable,
-            valid: true,
-            made,
-            ticket: BriefLock::new(None),
-            roster: BriefLock::new(Roster::new()),
-            tokens: 0.into(),
-            watched: false.into(),
-        }
+        let block = DataPtr::block_for(heap, nbytes)?;
+        // SAFETY: the block is for this heap and size.
+        Ok(Storage::listed(unsafe {
+            Shared::new(
+                heap.device(),
+                Some(heap),
+                resizable,
+                nbytes,
+                #[inline(always)]
+                |pointer| DataPtr::fill_zeroed(pointer, heap, block, nbytes, blank),
+            )
+        }))
     }
 
     fn wrap(pointer: DataPtr, heap: Option<&'static Heap>, resizable: bool) -> Storage {
-        Storage::listed(Counted::build(|| Storage::unshared(pointer, heap, resizable), |_| {}))
+        Storage::listed(Shared::around(pointer, heap, resizable))
     }
 
     #[inline(always)]
-    fn listed(shared: Counted<Shared>) -> Storage {
-        if shared.made.is_known() {
-            let ticket = LISTED.lock().enter(Some(shared.address()));
-            *shared.ticket.lock() = Some(ticket);
+    fn listed(mut shared: Unique<Shared>) -> Storage {
+        if shared.get().made.is_known() {
+            shared.get().ticket = Some(LISTED.lock().enter(Some(shared.address())));
         }
-        Storage { shared, _token: None }
+        Storage { shared: shared.share(), _token: None }
     }
 
     /// Borrows of the live storages that were made at a known [`Site`], oldest first.
@@ -168,12 +196,13 @@ impl Storage {
     }
 
     /// The same storage, without counting as an owner.
-    #[inline]
+    #[inline(always)]
     pub fn borrow(&self) -> Storage {
         Storage { shared: self.shared.clone(), _token: None }
     }
 
     /// False for [`null`](Self::null).
+    #[inline]
     pub fn is_valid(&self) -> bool {
         self.shared.valid
     }
@@ -387,9 +416,15 @@ impl Storage {
         self.shared.contents.lock()
     }
 
-    #[inline]
+    #[inline(always)]
     pub(crate) fn try_lock(&self) -> Option<LockGuard<'_, Contents>> {
         self.shared.contents.try_lock()
+    }
+
+    /// What the lock protects, for whoever holds it.
+    #[inline(always)]
+    pub(crate) fn contents(&self) -> *mut Contents {
+        self.shared.contents.data_ptr()
     }
 
     /// Lends initialised host bytes to outside code, without holding the lock, so that it cannot deadlock.
@@ -421,17 +456,19 @@ impl Storage {
     }
 
     /// Whoever holds it takes no other lock, and drops no tensor.
-    #[inline]
+    #[inline(always)]
     pub(crate) fn roster(&self) -> impl DerefMut<Target = Roster> {
         self.shared.roster.lock()
     }
 
     /// How many handles there are, counting one for each tensor and saved value on it.
+    #[inline]
     pub(crate) fn handle_count(&self) -> usize {
         self.shared.count()
     }
 
     /// Whether nothing but this handle can reach the storage.
+    #[inline]
     pub(crate) fn is_only_handle(&self) -> bool {
         self.handle_count() == 1
     }

@@ -6,7 +6,6 @@
 use std::sync::OnceLock;
 
 use parking_lot::Mutex;
-use smallvec::smallvec;
 use xxhash_rust::xxh3::Xxh3Default;
 
 use super::{Contents, Write};
@@ -107,7 +106,7 @@ impl Contents {
         let address = self.prepare(range, dtype, Site::UNKNOWN, false, false)?;
         let strides = reached.strides().iter().rev().map(|stride| stride * itemsize as i64).collect();
         let sizes = reached.sizes().iter().rev().copied().collect();
-        let elements = Loop { sizes, operands: smallvec![Operand { address, dtype, strides }] };
+        let elements = Loop { sizes, operands: [Operand { address, dtype, strides }] };
         // SAFETY: the loop stays within the range, which is locked and initialised.
         unsafe { cuda::runtime()?.digest(device, &elements) }
     }

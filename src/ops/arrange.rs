@@ -52,7 +52,7 @@ fn rolled(data: Strided, shift: i64, dim: i64) -> Result<Strided> {
     let tail = shift.rem_euclid(size);
     let pieces = [(size - tail, tail), (0, size - tail)]
         .map(|(start, length)| data.with(data.layout.narrowed(wrapped, start, length)));
-    Ok(concatenate(pieces.into(), dim)?.0)
+    Ok(concatenate(&pieces, dim)?.0)
 }
 
 impl Tensor {

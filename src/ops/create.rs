@@ -65,6 +65,7 @@ impl Options {
         self.dtype.unwrap_or(DType::F32)
     }
 
+    #[inline]
     pub(crate) fn heap(self) -> Result<&'static Heap> {
         match (self.pin_memory, self.device) {
             (false, device) => Heap::of(device.map_or_else(default_device, Ok)?),
@@ -73,6 +74,7 @@ impl Options {
         }
     }
 
+    #[inline(always)]
     pub(crate) fn layout(self, sizes: &[i64]) -> Result<Layout> {
         check_sizes(sizes)?;
         Layout::formatted(sizes, self.memory_format.unwrap_or_default())
@@ -105,6 +107,7 @@ impl Options {
         self.finish(data)
     }
 
+    #[inline(always)]
     fn finish(self, data: Strided) -> Result<Tensor> {
         let tensor = Tensor::new(data);
         if self.requires_grad {
@@ -254,7 +257,7 @@ impl Tensor {
         let rising = Strided::ramp(front, start.into(), step.into(), dtype, device)?;
         let falling = Strided::ramp(steps - front, end.into(), (-step).into(), dtype, device)?
             .flipped(crate::layout::DimSet::ALL)?;
-        options.place(Strided::concatenated(&[rising, falling], 0, layout, dtype, device)?)
+        options.place(Strided::concatenated([&rising, &falling].into_iter(), 0, &layout, dtype, device)?)
     }
 
     /// Ones on the diagonal and zeros elsewhere.

@@ -19,6 +19,7 @@ pub struct Ranked {
     pub indices: Tensor,
 }
 
+#[inline(always)]
 fn nonempty_fold(data: &Strided, over: Over) -> Result<Fold> {
     let fold = Fold::new(data, over)?;
     if fold.count() == 0 && fold.named {
@@ -167,7 +168,7 @@ impl Tensor {
         let keep = layout.sizes.get(dim).map_or(1, |&size| size as usize);
         let values = Strided::zeros(layout.clone(), data.dtype, data.device())?;
         let positions = Strided::zeros(layout, DType::I64, data.device())?;
-        rows(RowOp::Sort { descending, keep }, dim, &[&values, &positions], &[data])?;
+        rows(RowOp::Sort { descending, keep }, dim, [&values, &positions, data])?;
         self.ranked(name, dim, &positions, values, positions.clone())
     }
 }

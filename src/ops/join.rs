@@ -11,12 +11,12 @@ fn is_placeholder(piece: &Strided) -> bool {
     piece.sizes() == [0]
 }
 
-/// The joined pieces, the wrapped dimension, and each piece's length in it.
-pub(super) fn concatenate(mut pieces: Vec<Strided>, dim: i64) -> Result<(Strided, usize, Vec<Option<i64>>)> {
+/// The joined pieces, and the wrapped dimension.
+pub(super) fn concatenate(pieces: &[Strided], dim: i64) -> Result<(Strided, usize)> {
     let Some(dtype) = pieces.iter().map(|piece| piece.dtype).reduce(DType::promote) else {
         fail!(Argument, "there are no tensors to join")
     };
-    let device = check_same_device(&pieces)?;
+    let device = check_same_device(pieces)?;
     if let Some(at) = pieces.iter().position(|piece| piece.ndim() == 0) {
         fail!(Shape, "tensor {at} has no dimension to be joined along"; "`stack` joins along a new one");
     }
@@ -26,7 +26,7 @@ pub(super) fn concatenate(mut pieces: Vec<Strided>, dim: i64) -> Result<(Strided
     let Some(mut sizes) =
         pieces.iter().find(|piece| !is_placeholder(piece)).map(|first| first.layout.sizes.clone())
     else {
-        return Ok((Strided::zeros_of(&[0], dtype, device)?, 0, vec![None; pieces.len()]));
+        return Ok((Strided::zeros_of(&[0], dtype, device)?, 0));
     };
     let dim = wrap_dim(dim, sizes.len())?;
     let mut total = 0i64;
@@ -49,17 +49,17 @@ pub(super) fn concatenate(mut pieces: Vec<Strided>, dim: i64) -> Result<(Strided
     } else {
         MemoryFormat::Contiguous
     };
-    let lengths = pieces.iter().map(|piece| (!is_placeholder(piece)).then(|| piece.sizes()[dim])).collect();
-    pieces.retain(|piece| !is_placeholder(piece));
-    Ok((
-        Strided::concatenated(&pieces, dim, Layout::formatted(&sizes, format)?, dtype, device)?,
-        dim,
-        lengths,
-    ))
+    let (layout, pieces) =
+        (Layout::formatted(&sizes, format)?, pieces.iter().filter(|piece| !is_placeholder(piece)));
+    Ok((Strided::concatenated(pieces, dim, &layout, dtype, device)?, dim))
 }
 
 fn snapshots(tensors: &[&Tensor]) -> Result<Vec<Strided>> {
-    tensors.iter().map(|tensor| tensor.snapshot()).collect()
+    let mut pieces = Vec::with_capacity(tensors.len());
+    for tensor in tensors {
+        tensor.peek(|data| data.check_defined().map(|()| data.clone_with(|clone| pieces.push(clone))))?;
+    }
+    Ok(pieces)
 }
 
 /// The product of two sizes.
@@ -70,8 +70,11 @@ fn times(size: i64, count: i64) -> Result<i64> {
 impl Tensor {
     /// The tensors one after another along a dimension.
     pub fn cat(tensors: &[&Tensor], dim: i64) -> Result<Tensor> {
-        let (joined, dim, lengths) = concatenate(snapshots(tensors)?, dim)?;
+        let pieces = snapshots(tensors)?;
+        let (joined, dim) = concatenate(&pieces, dim)?;
         Tensor::computed(joined, "CatBackward0", tensors, |_| {
+            let lengths: Vec<_> =
+                pieces.iter().map(|piece| (!is_placeholder(piece)).then(|| piece.sizes()[dim])).collect();
             let starts: Vec<i64> = lengths
                 .iter()
                 .scan(0, |end, length| Some(std::mem::replace(end, *end + length.unwrap_or(0))))
@@ -101,7 +104,7 @@ impl Tensor {
         }
         sizes.insert(dim, pieces.len() as i64);
         check_sizes(&sizes)?;
-        let stacked = concatenate(pieces, dim as i64)?.0.reshaped(&sizes)?;
+        let stacked = concatenate(&pieces, dim as i64)?.0.reshaped(&sizes)?;
         Tensor::computed(stacked, "StackBackward0", tensors, |_| {
             Ok(move |grad: &Tensor, input: usize| grad.select(dim as i64, input as i64))
         })

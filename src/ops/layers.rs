@@ -116,8 +116,7 @@ impl Tensor {
         rows(
             RowOp::LayerNorm { eps },
             1,
-            &[&out],
-            &[&data.clone().cast(compute)?.reshaped(&matrix)?, &scale, &shift],
+            [&out, &data.clone().cast(compute)?.reshaped(&matrix)?, &scale, &shift],
         )?;
         let fold = Fold::new(&data, (outer as i64..data.ndim() as i64).collect::<Dims>()[..].into())?;
         Tensor::computed(

@@ -1,22 +1,26 @@
 //! Matrix and vector products, all from one batched kernel.
 
+use std::borrow::Cow;
+
 use super::term::{Term, term};
 use crate::base::{DType, Dims, Result, Scalar, fail};
-use crate::layout::{Layout, broadcast_shapes, expands_to};
+use crate::layout::{broadcast_shapes, expands_to};
 use crate::plan::{Input, MapOp, Strided, check_same_device, matmul};
 use crate::tensor::Tensor;
 
 /// A vector as a matrix of one row, if it is on the left, or of one column.
-fn as_matrix(data: &Strided, is_left: bool) -> Strided {
-    let mut matrix = data.clone();
+#[inline(always)]
+fn as_matrix(data: &Strided, is_left: bool) -> Cow<'_, Strided> {
+    let mut matrix = Cow::Borrowed(data);
     if data.ndim() == 1 {
-        matrix.layout.unsqueeze(usize::from(!is_left));
+        matrix.to_mut().layout.unsqueeze(usize::from(!is_left));
     }
     matrix
 }
 
 fn transposed(data: &Strided) -> Result<Strided> {
-    Ok(data.with(data.layout.transposed(-1, -2)?))
+    let mut data = data.clone();
+    data.layout.transpose(-1, -2).map(|()| data)
 }
 
 /// A batch of matrices as one tall matrix.
@@ -27,6 +31,7 @@ fn stacked_rows(data: Strided) -> Result<Strided> {
 }
 
 /// The shape of `a @ b`: while vectors count as matrices, and in the end.
+#[inline(always)]
 fn product_sizes(a: &Strided, b: &Strided) -> Result<(Dims, Dims)> {
     if a.ndim() == 0 || b.ndim() == 0 {
         fail!(Shape, "a matrix product needs at least one dimension on each side, not shapes {:?} and {:?}", a.sizes(), b.sizes(); "`*` scales");
@@ -45,16 +50,20 @@ fn product_sizes(a: &Strided, b: &Strided) -> Result<(Dims, Dims)> {
         fail!(DType, "a matrix product is not defined for bool"; "convert first, with `int()` or `float()`");
     }
     let (rows, columns) = (a_matrix[..a_matrix.len() - 1].first().copied(), b_matrix.get(1).copied());
-    let batch = broadcast_shapes(a_batch, b_batch)?;
-    let full = batch.iter().copied().chain([rows.unwrap_or(1), columns.unwrap_or(1)]).collect();
-    Ok((full, batch.into_iter().chain(rows).chain(columns).collect()))
+    let mut sizes = if b_batch.is_empty() { a_batch.into() } else { broadcast_shapes(a_batch, b_batch)? };
+    let mut full = sizes.clone();
+    for size in [rows, columns] {
+        full.push(size.unwrap_or(1));
+        size.inspect(|&size| sizes.push(size));
+    }
+    Ok((full, sizes))
 }
 
 /// `a @ b + bias`, by the rules of `matmul`.
 fn multiply(a: &Strided, b: &Strided, bias: Option<&Strided>) -> Result<Strided> {
     let (full, sizes) = product_sizes(a, b)?;
     let device = check_same_device([a, b].into_iter().chain(bias))?;
-    let out = Strided::zeros_of(&sizes, a.dtype, device)?;
+    let mut out = Strided::zeros_of(&sizes, a.dtype, device)?;
     if let Some(bias) = bias {
         if bias.dtype != a.dtype {
             fail!(DType, "the added tensor is {}, but the product is {}", bias.dtype, a.dtype; "convert one first, with `type_as`");
@@ -69,12 +78,15 @@ fn multiply(a: &Strided, b: &Strided, bias: Option<&Strided>) -> Result<Strided>
         }
         out.copy_from(bias, false)?;
     }
-    let (mut target, mut a, b) =
-        (out.with(Layout::contiguous(&full)), as_matrix(a, true), as_matrix(b, false));
+    let (a, b) = (as_matrix(a, true), as_matrix(b, false));
+    out.layout.set_row_major(&full);
     if a.ndim() > 2 && b.ndim() == 2 {
-        (target, a) = (stacked_rows(target)?, stacked_rows(a)?);
+        matmul(&stacked_rows(out.clone())?, &stacked_rows(a.into_owned())?, &b, bias.is_some())?;
+    } else {
+        matmul(&out, &a, &b, bias.is_some())?;
     }
-    matmul(&target, &a, &b, bias.is_some()).map(|()| out)
+    out.layout.set_row_major(&sizes);
+    Ok(out)
 }
 
 /// The gradient of the left or the right side of a product, given the other side.
@@ -90,7 +102,9 @@ fn side_gradient(grad: &Tensor, own_ndim: usize, other: &Strided, is_left: bool)
     let other = as_matrix(other, !is_left);
     let mut result = match is_left {
         true => multiply(&grad, &transposed(&other)?, None)?,
-        false if own_ndim <= 2 => multiply(&transposed(&stacked_rows(other)?)?, &stacked_rows(grad)?, None)?,
+        false if own_ndim <= 2 => {
+            multiply(&transposed(&stacked_rows(other.into_owned())?)?, &stacked_rows(grad)?, None)?
+        }
         false => multiply(&transposed(&other)?, &grad, None)?,
     };
     if own_ndim == 1 && !is_left {

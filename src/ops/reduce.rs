@@ -25,24 +25,28 @@ impl Over {
 }
 
 impl From<()> for Over {
+    #[inline]
     fn from((): ()) -> Over {
         Over::default()
     }
 }
 
 impl From<i64> for Over {
+    #[inline]
     fn from(dim: i64) -> Over {
         [dim][..].into()
     }
 }
 
 impl From<&[i64]> for Over {
+    #[inline]
     fn from(dims: &[i64]) -> Over {
         Over { dims: Some(dims.into()), keepdim: false }
     }
 }
 
 impl<const N: usize> From<[i64; N]> for Over {
+    #[inline]
     fn from(dims: [i64; N]) -> Over {
         dims[..].into()
     }
@@ -59,9 +63,10 @@ pub(super) struct Fold {
 }
 
 impl Fold {
+    #[inline(always)]
     pub fn new(data: &Strided, over: Over) -> Result<Fold> {
-        let named = over.dims.filter(|dims| !dims.is_empty());
-        let dims = named.as_ref().map_or(Ok(DimSet::ALL), |dims| DimSet::of(dims, data.ndim()))?;
+        let named = over.dims.as_ref().filter(|dims| !dims.is_empty());
+        let dims = named.map_or(Ok(DimSet::ALL), |dims| DimSet::of(dims, data.ndim()))?;
         Ok(Fold { sizes: data.layout.sizes.clone(), dims, keepdim: over.keepdim, named: named.is_some() })
     }
 

@@ -12,7 +12,7 @@ use crate::tensor::Tensor;
 fn each_row(op: RowOp, data: &Strided, dim: i64) -> Result<Strided> {
     let dim = wrap_dim(dim, data.ndim())?;
     let out = Strided::zeros_of(data.sizes(), data.dtype, data.device())?;
-    rows(op, dim, &[&out], &[data]).map(|()| out)
+    rows(op, dim, [&out, data]).map(|()| out)
 }
 
 /// PyTorch looks at the dtype only if there is something to compute.

@@ -1,6 +1,6 @@
 //! Cutting a tensor into several views.
 
-use super::view::{existing_dim, selected};
+use super::view::{existing_dim, select};
 use crate::base::{Device, Result, fail, interrupt};
 use crate::memory::{Heap, ViewKind};
 use crate::plan::reserved;
@@ -31,11 +31,8 @@ impl Tensor {
     fn piece(&self, kind: &'static ViewKind, dim: usize, start: i64, stop: i64) -> Result<Tensor> {
         // `tensor_split` is plain slicing in PyTorch, so its pieces may be written to.
         let origin = if *kind == TENSOR_SPLIT { ViewOrigin::Ordinary } else { ViewOrigin::MultiOutput };
-        self.view_with(kind, origin, |layout| {
-            let mut piece = layout.clone();
-            piece
-                .slice(existing_dim(kind.name, dim as i64, layout.ndim())?, Some(start), Some(stop), 1)
-                .map(|()| piece)
+        self.view_with(kind, origin, |_, piece| {
+            piece.slice(existing_dim(kind.name, dim as i64, piece.ndim())?, Some(start), Some(stop), 1)
         })
     }
 
@@ -114,7 +111,7 @@ impl Tensor {
         self.view_with(
             &ViewKind { name: "unbind", backward: "UnbindBackward0" },
             ViewOrigin::MultiOutput,
-            |layout| selected("unbind", layout, dim, index),
+            |_, view| select("unbind", view, dim, index),
         )
     }
 }

@@ -13,6 +13,7 @@ const UNSQUEEZE: ViewKind = ViewKind { name: "unsqueeze", backward: "UnsqueezeBa
 const AS_STRIDED: ViewKind = ViewKind { name: "as_strided", backward: "AsStridedBackward0" };
 
 /// Refuses a 0-dim tensor, and wraps the dimension.
+#[inline]
 pub(super) fn existing_dim(function: &str, dim: i64, ndim: usize) -> Result<usize> {
     if ndim == 0 {
         fail!(Index, "`{function}` needs a tensor with at least one dimension"; "`unsqueeze(0)` gives it one");
@@ -20,19 +21,20 @@ pub(super) fn existing_dim(function: &str, dim: i64, ndim: usize) -> Result<usiz
     wrap_dim(dim, ndim)
 }
 
-pub(super) fn selected(function: &str, layout: &Layout, dim: i64, index: i64) -> Result<Layout> {
+#[inline]
+pub(super) fn select(function: &str, layout: &mut Layout, dim: i64, index: i64) -> Result<()> {
     let dim = existing_dim(function, dim, layout.ndim())?;
-    let mut result = layout.clone();
-    result.select(dim, wrap_index(index, layout.sizes[dim], dim)?);
-    Ok(result)
+    layout.select(dim, wrap_index(index, layout.sizes[dim], dim)?);
+    Ok(())
 }
 
 impl Tensor {
-    #[inline]
+    /// See [`view_with`](Self::view_with).
+    #[inline(always)]
     pub(super) fn viewed(
         &self,
         kind: &'static ViewKind,
-        relayout: impl Fn(&Layout) -> Result<Layout>,
+        relayout: impl Fn(&Layout, &mut Layout) -> Result<()>,
     ) -> Result<Tensor> {
         self.view_with(kind, ViewOrigin::Ordinary, relayout)
     }
@@ -44,8 +46,8 @@ impl Tensor {
 
     fn view_named(&self, kind: &'static ViewKind, sizes: &[i64]) -> Result<Tensor> {
         let stuck = std::cell::Cell::new(None);
-        let view = self.viewed(kind, |layout| {
-            layout.reshaped(&infer_sizes(sizes, layout.numel())?).map_err(|dims| {
+        let view = self.viewed(kind, |layout, view| {
+            view.reshape(&infer_sizes(sizes, layout.numel())?).map_err(|dims| {
                 stuck.set(Some(dims));
                 Error::new(Code::Shape, "")
             })
@@ -80,8 +82,9 @@ impl Tensor {
 
     /// The same bytes as elements of another dtype. It has no gradient.
     pub fn view_dtype(&self, dtype: DType) -> Result<Tensor> {
-        self.alias(&VIEW, Sharing::Detached, |data| {
-            Ok((dtype, data.layout.reinterpreted(data.dtype, dtype)?))
+        self.alias(&VIEW, Sharing::Detached, |source, alias| {
+            (alias.dtype, alias.layout) = (dtype, source.layout.reinterpreted(source.dtype, dtype)?);
+            Ok(())
         })
     }
 
@@ -152,8 +155,9 @@ impl Tensor {
             Some([_]) => &ViewKind { name: "squeeze", backward: "SqueezeBackward1" },
             Some(_) => &ViewKind { name: "squeeze", backward: "SqueezeBackward2" },
         };
-        self.viewed(kind, |layout| {
-            Ok(layout.squeezed(dims.map_or(Ok(DimSet::ALL), |dims| DimSet::of(dims, layout.ndim()))?))
+        self.viewed(kind, |layout, view| {
+            *view = layout.squeezed(dims.map_or(Ok(DimSet::ALL), |dims| DimSet::of(dims, layout.ndim()))?);
+            Ok(())
         })
     }
 
@@ -164,11 +168,7 @@ impl Tensor {
 
     /// With a new dimension of size 1.
     pub fn unsqueeze(&self, dim: i64) -> Result<Tensor> {
-        self.viewed(&UNSQUEEZE, |layout| {
-            let mut result = layout.clone();
-            result.unsqueeze(wrap_dim(dim, layout.ndim() + 1)?);
-            Ok(result)
-        })
+        self.viewed(&UNSQUEEZE, |_, view| wrap_dim(dim, view.ndim() + 1).map(|dim| view.unsqueeze(dim)))
     }
 
     /// The same, in place.
@@ -178,15 +178,17 @@ impl Tensor {
 
     /// The dimensions in another order.
     pub fn permute(&self, dims: &[i64]) -> Result<Tensor> {
-        self.viewed(&ViewKind { name: "permute", backward: "PermuteBackward0" }, |layout| {
-            layout.permuted(dims)
+        self.viewed(&ViewKind { name: "permute", backward: "PermuteBackward0" }, |layout, view| {
+            layout.permute(view, dims)
         })
     }
 
     /// PyTorch's `T`: the dimensions in reverse order.
     pub fn reversed_dims(&self) -> Result<Tensor> {
-        self.viewed(&ViewKind { name: "T", backward: "PermuteBackward0" }, |layout| {
-            Ok(Layout::from_axes(layout.axes().rev(), layout.offset))
+        self.viewed(&ViewKind { name: "T", backward: "PermuteBackward0" }, |_, view| {
+            view.sizes.reverse();
+            view.strides.reverse();
+            Ok(())
         })
     }
 
@@ -195,15 +197,19 @@ impl Tensor {
         if self.ndim() == 0 {
             return Ok(self.clone());
         }
-        self.viewed(&ViewKind { name: "mT", backward: "TransposeBackward0" }, |layout| match layout.ndim() {
-            0 | 1 => fail!(Shape, "`mT` needs a matrix or a batch of them, not shape {:?}", layout.sizes()),
-            _ => layout.transposed(-2, -1),
+        self.viewed(&ViewKind { name: "mT", backward: "TransposeBackward0" }, |layout, view| {
+            match layout.ndim() {
+                0 | 1 => {
+                    fail!(Shape, "`mT` needs a matrix or a batch of them, not shape {:?}", layout.sizes())
+                }
+                _ => view.transpose(-2, -1),
+            }
         })
     }
 
     /// Two dimensions swapped.
     pub fn transpose(&self, dim0: i64, dim1: i64) -> Result<Tensor> {
-        self.viewed(&TRANSPOSE, |layout| layout.transposed(dim0, dim1))
+        self.viewed(&TRANSPOSE, |_, view| view.transpose(dim0, dim1))
     }
 
     /// The same, in place.
@@ -213,11 +219,11 @@ impl Tensor {
 
     /// The transpose of a tensor of at most two dimensions.
     pub fn t(&self) -> Result<Tensor> {
-        self.viewed(&T, |layout| {
+        self.viewed(&T, |layout, view| {
             if layout.ndim() > 2 {
                 fail!(Shape, "`t` takes at most two dimensions, not shape {:?}", layout.sizes(); "use `transpose`, `permute` or `mT`");
             }
-            layout.transposed(0, -1)
+            view.transpose(0, -1)
         })
     }
 
@@ -228,7 +234,7 @@ impl Tensor {
 
     /// With each dimension of `source` at its place in `destination`, and the others in their order.
     pub fn movedim(&self, source: &[i64], destination: &[i64]) -> Result<Tensor> {
-        self.viewed(&ViewKind { name: "movedim", backward: "PermuteBackward0" }, |layout| {
+        self.viewed(&ViewKind { name: "movedim", backward: "PermuteBackward0" }, |layout, view| {
             let ndim = layout.ndim();
             if source.len() != destination.len() {
                 fail!(
@@ -242,7 +248,8 @@ impl Tensor {
             let arriving = |place: i64| {
                 destination.iter().position(|dim| dim.rem_euclid(ndim as i64) == place).map(|at| source[at])
             };
-            layout.permuted(
+            layout.permute(
+                view,
                 &(0..ndim as i64)
                     .filter_map(|place| arriving(place).or_else(|| staying.next()))
                     .collect::<Dims>(),
@@ -252,8 +259,8 @@ impl Tensor {
 
     /// Repeated to `sizes` without a copy, by zero strides. -1 keeps a size.
     pub fn expand(&self, sizes: &[i64]) -> Result<Tensor> {
-        self.viewed(&ViewKind { name: "expand", backward: "ExpandBackward0" }, |layout| {
-            layout.expanded(sizes)
+        self.viewed(&ViewKind { name: "expand", backward: "ExpandBackward0" }, |layout, view| {
+            layout.expand(view, sizes)
         })
     }
 
@@ -270,7 +277,7 @@ impl Tensor {
 
     /// `length` positions of one dimension, from `start`.
     pub fn narrow(&self, dim: i64, start: i64, length: i64) -> Result<Tensor> {
-        self.viewed(&ViewKind { name: "narrow", backward: "SliceBackward0" }, |layout| {
+        self.viewed(&ViewKind { name: "narrow", backward: "SliceBackward0" }, |layout, view| {
             let dim = existing_dim("narrow", dim, layout.ndim())?;
             let size = layout.sizes[dim];
             let start = if start == size { size } else { wrap_index(start, size, dim)? };
@@ -280,28 +287,29 @@ impl Tensor {
             if length > size - start {
                 fail!(Shape, "{length} positions from {start} do not fit in dimension {dim} of size {size}");
             }
-            Ok(layout.narrowed(dim, start, length))
+            view.narrow(dim, start, length);
+            Ok(())
         })
     }
 
     /// One position of a dimension, without that dimension.
     pub fn select(&self, dim: i64, index: i64) -> Result<Tensor> {
-        self.viewed(&ViewKind { name: "select", backward: "SelectBackward0" }, |layout| {
-            selected("select", layout, dim, index)
+        self.viewed(&ViewKind { name: "select", backward: "SelectBackward0" }, |_, view| {
+            select("select", view, dim, index)
         })
     }
 
     /// A diagonal of two dimensions, as a new last one.
     pub fn diagonal(&self, offset: i64, dim1: i64, dim2: i64) -> Result<Tensor> {
-        self.viewed(&ViewKind { name: "diagonal", backward: "DiagonalBackward0" }, |layout| {
-            layout.diagonal(offset, dim1, dim2)
+        self.viewed(&ViewKind { name: "diagonal", backward: "DiagonalBackward0" }, |layout, view| {
+            layout.diagonal(offset, dim1, dim2).map(|diagonal| *view = diagonal)
         })
     }
 
     /// Windows of `size` every `step` along one dimension, as a new last one.
     pub fn unfold(&self, dim: i64, size: i64, step: i64) -> Result<Tensor> {
-        self.viewed(&ViewKind { name: "unfold", backward: "UnfoldBackward0" }, |layout| {
-            layout.unfolded(dim, size, step)
+        self.viewed(&ViewKind { name: "unfold", backward: "UnfoldBackward0" }, |layout, view| {
+            layout.unfolded(dim, size, step).map(|windows| *view = windows)
         })
     }
 
@@ -324,15 +332,11 @@ impl Tensor {
 
     /// The same elements and version counter, outside the graph.
     pub fn detach(&self) -> Result<Tensor> {
-        self.alias(&ViewKind { name: "detach", backward: "" }, Sharing::Detached, |data| {
-            Ok((data.dtype, data.layout.clone()))
-        })
+        self.alias(&ViewKind { name: "detach", backward: "" }, Sharing::Detached, |_, _| Ok(()))
     }
 
     /// PyTorch's `.data`: the same elements, outside the graph and with a version counter of their own.
     pub fn data(&self) -> Result<Tensor> {
-        self.alias(&ViewKind { name: "data", backward: "" }, Sharing::Data, |data| {
-            Ok((data.dtype, data.layout.clone()))
-        })
+        self.alias(&ViewKind { name: "data", backward: "" }, Sharing::Data, |_, _| Ok(()))
     }
 }

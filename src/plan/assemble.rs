@@ -6,25 +6,26 @@ use crate::layout::Layout;
 
 impl Strided {
     /// The pieces, one after another along `dim`, in a new storage. `layout` is dense.
-    pub fn concatenated(
-        pieces: &[Strided],
+    pub fn concatenated<'a>(
+        pieces: impl Iterator<Item = &'a Strided>,
         dim: usize,
-        layout: Layout,
+        layout: &Layout,
         dtype: DType,
         device: Device,
     ) -> Result<Strided> {
-        assert!(
-            layout.is_dense()
-                && pieces.iter().map(|piece| piece.sizes()[dim]).sum::<i64>() == layout.sizes[dim]
-        );
-        let out = Strided::zeros(layout, dtype, device)?;
-        // SAFETY: the pieces cover the output, which is dropped unread if any copy fails.
+        assert!(layout.is_dense() && layout.offset == 0);
+        let mut out = Strided::zeros_as(layout, dtype, device)?;
+        // SAFETY: the pieces cover the output, which is dropped unread if they do not or if any copy fails.
         unsafe { out.storage.lock().mark_written(out.byte_range()) };
-        let mut start = 0;
+        let (mut end, mut length) = (0, 0);
         for piece in pieces {
-            out.with(out.layout.narrowed(dim, start, piece.sizes()[dim])).copy_from(piece, false)?;
-            start += piece.sizes()[dim];
+            out.layout.narrow(dim, length, piece.sizes()[dim]);
+            length = piece.sizes()[dim];
+            end += length;
+            out.copy_from(piece, false)?;
         }
+        assert_eq!(end, layout.sizes[dim]);
+        (out.layout.sizes[dim], out.layout.offset) = (end, 0);
         Ok(out)
     }
 

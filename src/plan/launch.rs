@@ -1,7 +1,5 @@
 //! The checks and locks around every kernel.
 
-use std::ops::Range;
-
 use super::Strided;
 use crate::backend::kernel::{Kernel, Outcome};
 use crate::base::{Code, Device, Error, LockGuard, Result, Site, fail};
@@ -21,6 +19,7 @@ pub(super) enum Role {
 }
 
 impl Role {
+    #[inline(always)]
     fn writes(self) -> bool {
         matches!(self, Role::Overwrite | Role::Update)
     }
@@ -28,54 +27,57 @@ impl Role {
 
 pub(super) type Part<'a> = (&'a Strided, Role);
 
-/// The most tensors that a kernel has.
-pub(super) const MAX_PARTS: usize = 5;
-
 /// The locks of the parts' storages, each taken once.
-pub(super) struct Locks<'a> {
-    guards: [Option<LockGuard<'a, Contents>>; MAX_PARTS],
-    /// For each part, the first part on its storage, which has the guard.
-    holders: [usize; MAX_PARTS],
-    /// Whether some parts are on one storage.
-    has_aliases: bool,
+pub(super) struct Locks<'a, const N: usize> {
+    parts: &'a [Part<'a>; N],
+    /// With the first part on each storage.
+    guards: [Option<LockGuard<'a, Contents>>; N],
 }
 
-impl<'a> Locks<'a> {
+impl<'a, const N: usize> Locks<'a, N> {
+    /// Also says whether some parts are on one storage, other than an output that is its own input.
     #[inline(always)]
-    fn take(parts: &[Part<'a>]) -> Locks<'a> {
-        let mut locks =
-            Locks { guards: [const { None }; MAX_PARTS], holders: [0; MAX_PARTS], has_aliases: false };
-        let mut is_contended = false;
-        for (at, (part, _)) in parts.iter().enumerate() {
-            let holder =
-                parts[..at].iter().position(|(other, _)| other.storage == part.storage).unwrap_or(at);
-            locks.holders[at] = holder;
-            if holder == at {
+    fn take(parts: &'a [Part<'a>; N]) -> (Self, bool) {
+        let mut locks = Locks { parts, guards: [const { None }; N] };
+        let (mut is_contended, mut has_aliases) = (false, false);
+        for (at, &(part, role)) in parts.iter().enumerate() {
+            let mut is_first = true;
+            for &(other, other_role) in &parts[..at] {
+                if other.storage == part.storage {
+                    is_first = false;
+                    has_aliases |= !(std::ptr::eq(part, other) && role == Role::ReadInStep)
+                        && (role.writes() || other_role.writes());
+                }
+            }
+            if is_first {
                 locks.guards[at] = part.storage.try_lock();
                 is_contended |= locks.guards[at].is_none();
-            } else {
-                locks.has_aliases = true;
             }
         }
         if is_contended {
-            locks.wait_in_order(parts);
+            locks.guards = [const { None }; N];
+            locks.guards = Self::wait_in_order(parts);
         }
-        locks
+        (locks, has_aliases)
     }
 
     /// Waiting could deadlock in any order but that of the storages' ids.
     #[cold]
-    fn wait_in_order(&mut self, parts: &[Part<'a>]) {
-        self.guards = [const { None }; MAX_PARTS];
-        let mut order: Vec<usize> = (0..parts.len()).filter(|&at| self.holders[at] == at).collect();
-        order.sort_by_key(|&at| parts[at].0.storage.id());
-        order.into_iter().for_each(|at| self.guards[at] = Some(parts[at].0.storage.lock()));
+    #[inline(never)]
+    fn wait_in_order(parts: &[Part<'a>; N]) -> [Option<LockGuard<'a, Contents>>; N] {
+        let storage = |at: &usize| parts[*at].0.storage.id();
+        let (mut guards, mut order) = ([const { None }; N], Vec::from_iter(0..N));
+        order.sort_by_key(storage);
+        order.dedup_by_key(|at| storage(at));
+        order.into_iter().for_each(|at| guards[at] = Some(parts[at].0.storage.lock()));
+        guards
     }
 
     /// The contents of the storage of the part at this position.
     #[inline(always)]
     pub fn of(&mut self, part: usize) -> &mut Contents {
-        self.guards[self.holders[part]].as_mut().expect("a holder has a guard")
+        // SAFETY: one of the guards locks it, and none is looked through.
+        unsafe { &mut *self.parts[part].0.storage.contents() }
     }
 }
 
@@ -84,31 +86,24 @@ impl<'a> Locks<'a> {
 ///
 /// # Safety
 ///
-/// If `run` succeeds, it has written every element of each [`Role::Overwrite`] part.
-#[inline]
-pub(super) unsafe fn with_addresses<R>(
-    parts: &[Part],
-    queue: Option<u8>,
-    run: impl FnOnce(&[usize], &mut Locks) -> Result<R>,
-) -> Result<R> {
-    // SAFETY: the caller's promise.
-    unsafe { with_extents(parts, queue, |part| part.layout.extent(part.dtype.size()), run) }
-}
-
-/// [`with_addresses`], for a caller that has a quicker way to each part's [`extent`](crate::Layout::extent).
+/// If `run` succeeds, it has written every element of each [`Role::Overwrite`] part. With a `run_length`, which
+/// spares measuring them, each part is one row-major run of that many elements, which is not 0.
 #[inline(always)]
-unsafe fn with_extents<R>(
-    parts: &[Part],
+pub(super) unsafe fn with_addresses<'a, const N: usize, R>(
+    parts: &'a [Part<'a>; N],
+    run_length: Option<usize>,
     queue: Option<u8>,
-    extent: impl Fn(&Strided) -> (Range<usize>, bool),
-    run: impl FnOnce(&[usize], &mut Locks) -> Result<R>,
+    run: impl FnOnce(&[usize; N], &mut Locks<'a, N>) -> Result<R>,
 ) -> Result<R> {
-    let mut locks = Locks::take(parts);
-    let (mut addresses, mut has_gaps) = ([0; MAX_PARTS], false);
-    let (mut ranges, mut dense) = ([const { 0..0 }; MAX_PARTS], [false; MAX_PARTS]);
+    let (mut locks, has_aliases) = Locks::take(parts);
+    let (mut addresses, mut has_gaps) = ([0; N], false);
+    let (mut ranges, mut dense) = ([const { 0..0 }; N], [false; N]);
     for (at, &(part, role)) in parts.iter().enumerate() {
         let is_run;
-        (ranges[at], is_run) = extent(part);
+        (ranges[at], is_run) = match run_length {
+            Some(count) => (part.layout.bytes_of(count, part.dtype.size()), true),
+            None => part.layout.extent(part.dtype.size()),
+        };
         dense[at] = is_run || (role.writes() && part.layout.is_dense());
         has_gaps |= role.writes() && !dense[at];
         let overwriting = dense[at] && role == Role::Overwrite;
@@ -121,17 +116,16 @@ unsafe fn with_extents<R>(
             overwriting,
         )?;
     }
-    if has_gaps || locks.has_aliases {
-        check_overlap(parts, &dense)?;
+    if has_gaps || has_aliases {
+        check_overlap(&{ *parts }, &{ dense })?;
     }
-    let result = run(&addresses[..parts.len()], &mut locks)?;
-    for (at, &(out, _)) in parts.iter().enumerate().filter(|(_, (_, role))| *role == Role::Overwrite) {
-        let contents = locks.of(at);
-        if dense[at] {
+    let result = run(&addresses, &mut locks)?;
+    for (at, &(out, role)) in parts.iter().enumerate() {
+        if role == Role::Overwrite && dense[at] {
             // SAFETY: the caller's promise, and a dense layout covers its range.
-            unsafe { contents.mark_written(ranges[at].clone()) }
-        } else {
-            contents.mark_elements_written(&out.layout, out.dtype.size());
+            unsafe { locks.of(at).mark_written(ranges[at].clone()) }
+        } else if role == Role::Overwrite {
+            locks.of(at).mark_elements_written(&out.layout, out.dtype.size());
         }
     }
     Ok(result)
@@ -156,51 +150,61 @@ fn check_overlap(parts: &[Part], dense: &[bool]) -> Result<()> {
     Ok(())
 }
 
-/// As [`with_addresses`], for parts that must share a device. `build` hands its kernel to the function it is given.
+/// Runs the kernel that `build` makes from the addresses of the parts, which must share a device.
 ///
 /// # Safety
 ///
 /// The kernel stays within the parts, and uses each as its role says.
-#[inline]
-pub(super) unsafe fn launch(
-    parts: &[Part],
-    build: impl FnOnce(&[usize], &dyn Fn(Kernel) -> Result<Outcome>) -> Result<Outcome>,
+#[inline(always)]
+pub(super) unsafe fn launch<'k, const N: usize>(
+    parts: [Part; N],
+    build: impl FnOnce(&[usize; N]) -> Kernel<'k>,
 ) -> Result<Outcome> {
-    let device = check_same_device(parts.iter().map(|(part, _)| *part))?;
-    // SAFETY: the caller's promise, with the locks and checks of `with_addresses`, makes up the kernel contract.
-    unsafe {
-        with_addresses(parts, None, |addresses, _| {
-            build(addresses, &|kernel| crate::backend::run(device, &kernel))
-        })
-    }
+    // SAFETY: the caller's promise.
+    unsafe { launch_on_runs(parts, None, build) }
 }
 
-/// As [`launch`], for parts that are each one row-major run of `count` elements, which is not 0.
+/// [`launch`], for a caller that may know every part to be one row-major run of some length, which is not 0.
 ///
 /// # Safety
 ///
 /// As for [`launch`].
 #[inline(always)]
-pub(super) unsafe fn launch_on_runs(
-    parts: &[Part],
-    count: usize,
-    run: impl FnOnce(Device, &[usize]) -> Result<Outcome>,
+pub(super) unsafe fn launch_on_runs<'k, const N: usize>(
+    parts: [Part; N],
+    run_length: Option<usize>,
+    build: impl FnOnce(&[usize; N]) -> Kernel<'k>,
 ) -> Result<Outcome> {
     let device = check_same_device(parts.iter().map(|(part, _)| *part))?;
-    let extent = |part: &Strided| (part.layout.bytes_of(count, part.dtype.size()), true);
-    // SAFETY: the caller's promise.
-    unsafe { with_extents(parts, None, extent, |addresses, _| run(device, addresses)) }
+    // SAFETY: the caller's promise, with the locks and checks of `with_addresses`, makes up the kernel contract.
+    unsafe {
+        with_addresses(
+            &parts,
+            run_length,
+            None,
+            #[inline(always)]
+            |addresses, _| crate::backend::run(device, &build(addresses)),
+        )
+    }
 }
 
 /// The one device that all are on.
-#[inline]
+#[inline(always)]
 pub(crate) fn check_same_device<'a>(tensors: impl IntoIterator<Item = &'a Strided>) -> Result<Device> {
-    let mut devices = tensors.into_iter().map(Strided::device);
-    let first = devices.next().unwrap_or_default();
-    if let Some(other) = devices.find(|&device| device != first) {
-        fail!(Device, "the tensors are on two devices, {first} and {other}"; "move one first, with `to(\"{}\")`", first.max(other));
+    let mut tensors = tensors.into_iter();
+    let first = tensors.next().map_or(Device::Cpu, Strided::device);
+    for tensor in tensors {
+        if tensor.device() != first {
+            return Err(two_devices(first, tensor.device()));
+        }
     }
     Ok(first)
+}
+
+#[cold]
+fn two_devices(first: Device, other: Device) -> Error {
+    Error::new(Code::Device, format!("the tensors are on two devices, {first} and {other}"))
+        .with_hint(format!("move one first, with `to(\"{}\")`", first.max(other)))
 }
 
 /// Refuses a destination that shares a byte with an input.

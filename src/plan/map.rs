@@ -2,13 +2,15 @@
 
 use smallvec::SmallVec;
 
-use super::launch::{MAX_PARTS, Part, Role, launch, launch_on_runs};
-use super::nest::{Order, plan_loop};
+use super::launch::{Role, launch, launch_on_runs};
+use super::nest::{Nest, Order};
 use super::{MapOp, Pick, Strided, check_computed};
-use crate::backend;
-use crate::backend::kernel::{Argument, Kernel, Loop, Map, Operand, Ramp};
+use crate::backend::kernel::{Argument, Kernel, Map, Ramp};
 use crate::base::{DType, Device, Dims, Result, Scalar, fail, interrupt};
 use crate::layout::{DimSet, Layout, MemoryFormat, broadcast_shapes, expands_to};
+
+/// The most arguments that a map has.
+pub(crate) const MAX_INPUTS: usize = 4;
 
 /// An argument of a map.
 #[derive(Clone, Copy)]
@@ -23,33 +25,40 @@ impl<'a> From<&'a Strided> for Input<'a> {
     }
 }
 
-/// The broadcast shape and PyTorch's strides for a result computed in `compute` from `inputs`.
+/// Gives an empty `layout` the broadcast shape and PyTorch's strides for a result computed in `compute` from `inputs`.
 #[inline(always)]
-pub(crate) fn result_layout(inputs: &[&Strided], compute: DType) -> Result<Layout> {
-    match inputs {
-        [first, rest @ ..]
-            if first.layout.is_contiguous()
-                && rest.iter().all(|input| input.layout.is_shaped_as(&first.layout)) =>
-        {
-            Ok(Layout::row_major(first.layout.sizes.clone()))
+pub(crate) fn lay_out_result(layout: &mut Layout, inputs: &[Option<Strided>], compute: DType) -> Result<()> {
+    if let [Some(first), rest @ ..] = inputs
+        && first.layout.run_length().is_some()
+    {
+        let mut follows_first = true;
+        for input in rest.iter().flatten() {
+            // A vector has no opinion on the order of dimensions.
+            follows_first &= input.layout.is_shaped_as(&first.layout)
+                || (input.ndim() <= 1 && expands_to(input.sizes(), first.sizes()));
         }
-        _ => layout_from_unlike(inputs, compute),
+        if follows_first {
+            layout.set_row_major(first.sizes());
+            return Ok(());
+        }
     }
+    layout_from_unlike(inputs, compute).map(|found| *layout = found)
 }
 
-fn layout_from_unlike(inputs: &[&Strided], compute: DType) -> Result<Layout> {
+#[inline(never)]
+fn layout_from_unlike(inputs: &[Option<Strided>], compute: DType) -> Result<Layout> {
+    let inputs: SmallVec<[&Strided; MAX_INPUTS]> = inputs.iter().flatten().collect();
     let mut sizes = inputs.first().map_or_else(Dims::new, |first| first.layout.sizes.clone());
     for input in inputs.iter().skip(1) {
         if !expands_to(input.sizes(), &sizes) {
             sizes = broadcast_shapes(&sizes, input.sizes())?;
         }
     }
-    // A vector has no opinion on the order of dimensions.
     if inputs
         .iter()
         .all(|input| input.ndim() <= 1 || (input.layout.sizes == sizes && input.layout.is_contiguous()))
     {
-        return Ok(Layout::row_major(sizes));
+        return Ok(Layout::contiguous(&sizes));
     }
     // PyTorch converts inputs of another dtype first, and it is the converted copy's strides that count.
     let converted: SmallVec<[_; 3]> = inputs
@@ -62,46 +71,66 @@ fn layout_from_unlike(inputs: &[&Strided], compute: DType) -> Result<Layout> {
 }
 
 /// `out = op(inputs)`, with the inputs broadcast to `out`.
+#[inline(always)]
 pub(crate) fn map(op: MapOp, compute: DType, out: &Strided, inputs: &[Input]) -> Result<()> {
-    let (mut parts, mut count): ([Part; MAX_PARTS], _) = ([(out, Role::Overwrite); MAX_PARTS], 1);
-    let mut arguments = [Argument::Operand(0); MAX_PARTS - 1];
-    let mut run = out.layout.run_length();
-    for (argument, &input) in arguments.iter_mut().zip(inputs) {
-        *argument = match input {
+    let (mut tensors, mut count) = ([out; MAX_INPUTS + 1], 0);
+    let mut arguments = [const { Argument::Operand(0) }; MAX_INPUTS];
+    for (at, input) in inputs.iter().enumerate() {
+        arguments[at] = match *input {
             Input::Value(value) => Argument::Value(value),
             Input::Elements(elements) => {
-                if !elements.layout.is_shaped_as(&out.layout) {
-                    check_expands(elements, out)?;
-                    run = None;
-                }
-                parts[count] = (elements, Role::ReadInStep);
                 count += 1;
-                Argument::Operand(count - 1)
+                tensors[count] = elements;
+                Argument::Operand(count)
             }
         };
     }
-    let parts = &parts[..count];
+    // With a constant count, each loop over the tensors is straight code.
+    let map_with_count = [map_on::<1>, map_on::<2>, map_on::<3>, map_on::<4>, map_on::<5>][count];
+    map_with_count(op, compute, &tensors, &arguments[..inputs.len()])
+}
+
+/// [`map`] on the first `N` tensors, of which the very first is the output.
+fn map_on<const N: usize>(
+    op: MapOp,
+    compute: DType,
+    tensors: &[&Strided; MAX_INPUTS + 1],
+    arguments: &[Argument],
+) -> Result<()> {
+    let out = tensors[0];
+    let (mut parts, mut members) = ([(out, Role::Overwrite); N], [(&out.layout, out.dtype); N]);
+    let mut run_length = out.layout.run_length().filter(|&length| length > 0);
+    for at in 1..N {
+        let input = tensors[at];
+        (parts[at], members[at]) = ((input, Role::ReadInStep), (&input.layout, input.dtype));
+        if !input.layout.is_shaped_as(&out.layout) {
+            check_expands(input, out)?;
+            run_length = None;
+        }
+    }
     if op != MapOp::Copy {
-        parts.iter().try_for_each(|(part, _)| check_computed(part.dtype))?;
+        for (_, dtype) in members {
+            check_computed(dtype)?;
+        }
     }
     let compute = if op == MapOp::Copy { out.dtype } else { compute };
-    let (arguments, abandonable) = (&arguments[..inputs.len()], out.storage.is_only_handle());
-    let Some(length @ 1..) = run else {
-        return map_unlike(parts, op, compute, arguments, abandonable);
+    let abandonable = out.storage.is_only_handle();
+    let nest = &mut Nest::new();
+    let nest = match run_length {
+        Some(length) => nest.plan_runs(length, std::array::from_fn(|at| members[at].1)),
+        None if out.numel() == 0 => return super::check_same_device(tensors[..N].iter().copied()).map(drop),
+        None => nest.plan(out.sizes(), members, Order::StridesOf(0)),
     };
-    // SAFETY: every part is a run of this length, and the loop walks them all.
+    // SAFETY: the loop walks the whole output, and each input within its own layout.
     unsafe {
-        launch_on_runs(parts, length as usize, |device, addresses| {
-            let mut nest = Loop { sizes: [length][..].into(), operands: SmallVec::new() };
-            for ((part, _), &address) in parts.iter().zip(addresses) {
-                nest.operands.push(Operand::run(address, part.dtype));
-            }
-            backend::run(device, &Kernel::Map(Map { op, compute, nest: &nest, arguments, abandonable }))
+        launch_on_runs(parts, run_length.map(|length| length as usize), |addresses| {
+            Kernel::Map(Map { op, compute, nest: nest.at(addresses), arguments, abandonable })
         })
     }
     .map(drop)
 }
 
+#[inline(never)]
 fn check_expands(input: &Strided, out: &Strided) -> Result<()> {
     if !expands_to(input.sizes(), out.sizes()) {
         fail!(Shape, "shape {:?} does not broadcast to the destination's {:?}", input.sizes(), out.sizes();
@@ -110,37 +139,12 @@ fn check_expands(input: &Strided, out: &Strided) -> Result<()> {
     Ok(())
 }
 
-/// The rest of [`map`], for parts that are not all the same run.
-#[inline(never)]
-fn map_unlike(
-    parts: &[Part],
-    op: MapOp,
-    compute: DType,
-    arguments: &[Argument],
-    abandonable: bool,
-) -> Result<()> {
-    let out = parts[0].0;
-    if out.numel() == 0 {
-        return super::check_same_device(parts.iter().map(|(part, _)| *part)).map(drop);
-    }
-    let mut members = [(&out.layout, out.dtype); MAX_PARTS];
-    members.iter_mut().zip(parts).for_each(|(member, (part, _))| *member = (&part.layout, part.dtype));
-    let mut nest = plan_loop(out.sizes(), &members[..parts.len()], Order::StridesOf(0));
-    // SAFETY: the loop walks the whole output, and each input within its own layout.
-    unsafe {
-        launch(parts, |addresses, run| {
-            run(Kernel::Map(Map { op, compute, nest: nest.at(addresses), arguments, abandonable }))
-        })
-    }
-    .map(drop)
-}
-
 impl Strided {
     /// `op(self, others)` in a new storage, computed in this dtype. The others broadcast to this shape.
     pub fn mapped(&self, op: MapOp, others: &[Input]) -> Result<Strided> {
         let dtype = if op.is_predicate() { DType::Bool } else { self.dtype };
         let out = Strided::zeros(self.layout.preserved(), dtype, self.device())?;
-        let mut inputs = [self.into(); MAX_PARTS - 1];
+        let mut inputs = [self.into(); MAX_INPUTS];
         inputs[1..=others.len()].copy_from_slice(others);
         map(op, self.dtype, &out, &inputs[..=others.len()])?;
         Ok(out)
@@ -156,6 +160,11 @@ impl Strided {
         if self.layout.is_contiguous() || !self.layout.may_overlap() || matches!(value, Input::Elements(_)) {
             return map(MapOp::Copy, self.dtype, self, &[value]);
         }
+        self.fill_overlapping(value)
+    }
+
+    #[inline(never)]
+    fn fill_overlapping(&self, value: Input) -> Result<()> {
         self.check_bounds()?;
         let whole = self.with(self.layout.footprint());
         if !whole.layout.has_internal_overlap()? {
@@ -206,18 +215,15 @@ impl Strided {
                 backwards.offset += (self.sizes()[dim] - 1) * backwards.strides[dim];
                 backwards.strides[dim] *= -1;
             }
-            let mut nest = plan_loop(
-                self.sizes(),
-                &[(&out.layout, self.dtype), (&backwards, self.dtype)],
-                Order::StridesOf(0),
-            );
-            let (op, compute, arguments) = (MapOp::Copy, self.dtype, &[Argument::Operand(1)]);
+            let (nest, dtype) = (&mut Nest::new(), self.dtype);
+            let nest =
+                nest.plan(self.sizes(), [(&out.layout, dtype), (&backwards, dtype)], Order::StridesOf(0));
+            let (op, arguments) = (MapOp::Copy, &[Argument::Operand(1)]);
             // SAFETY: from the far end of each flipped dimension, the loop walks exactly this layout.
             unsafe {
-                launch(&[(&out, Role::Overwrite), (self, Role::Read)], |addresses, run| {
-                    let nest =
-                        nest.at(&[addresses[0], addresses[1] + backwards.offset as usize * compute.size()]);
-                    run(Kernel::Map(Map { op, compute, nest, arguments, abandonable: true }))
+                launch([(&out, Role::Overwrite), (self, Role::Read)], |&[to, from]| {
+                    let nest = nest.at(&[to, from + backwards.offset as usize * dtype.size()]);
+                    Kernel::Map(Map { op, compute: dtype, nest, arguments, abandonable: true })
                 })
             }?;
         }
@@ -231,7 +237,7 @@ impl Strided {
         if count > 0 {
             let ramp = |address| Kernel::Ramp(Ramp { address, dtype, count: count as usize, start, step });
             // SAFETY: the ramp is exactly the new contiguous output.
-            unsafe { launch(&[(&out, Role::Overwrite)], |addresses, run| run(ramp(addresses[0]))) }?;
+            unsafe { launch([(&out, Role::Overwrite)], |&[address]| ramp(address)) }?;
         }
         Ok(out)
     }

@@ -19,7 +19,7 @@ mod triangle;
 pub use host::Element;
 pub(crate) use host::reserved;
 pub(crate) use launch::{check_disjoint, check_same_device};
-pub(crate) use map::{Input, map, result_layout};
+pub(crate) use map::{Input, MAX_INPUTS, lay_out_result, map};
 pub(crate) use pick::{Axis, Pick};
 pub(crate) use product::matmul;
 pub(crate) use promote::{Promotion, check_computed};

@@ -3,7 +3,7 @@
 use smallvec::{SmallVec, smallvec};
 
 use super::launch::{Role, launch};
-use super::nest::{Order, plan_loop};
+use super::nest::{Nest, Order};
 use super::{Input, MapOp, Strided, check_computed, check_disjoint};
 use crate::backend::kernel::{Compact, Indexed, Kernel, Locate, Outcome, Scatter};
 use crate::base::{DType, Device, Dims, Result, Scalar, fail};
@@ -53,12 +53,13 @@ impl Pick {
 
     /// The table's strides along `shape`: 0 where an index decides.
     pub fn stepping(&self, table: &Layout) -> Layout {
-        let stride = |(&size, dim): (&i64, &Option<u8>)| {
-            let (length, stride) = dim.map_or((size, 0), |dim| table.axis(dim.into()));
-            assert!(size <= length, "the pick walks past the table");
-            (size, stride)
-        };
-        Layout::from_axes(self.shape.iter().zip(&self.follows).map(stride), 0)
+        let mut strides = self.shape.clone();
+        assert!(self.follows.len() == strides.len());
+        for (slot, dim) in strides.iter_mut().zip(&self.follows) {
+            let (length, stride) = dim.map_or((*slot, 0), |dim| table.axis(dim.into()));
+            assert!(std::mem::replace(slot, stride) <= length, "the pick walks past the table");
+        }
+        Layout { sizes: self.shape.clone(), strides, offset: 0 }
     }
 
     fn indexed(&self, axis: &Axis, table: &Strided) -> Indexed {
@@ -90,25 +91,23 @@ impl Pick {
         for (nth, (axis, index)) in self.axes.iter().zip(&indices).enumerate().filter(|_| offsets.numel() > 0)
         {
             let Indexed { size, stride, wrap } = self.indexed(axis, table);
-            let mut nest = plan_loop(
-                &sizes,
-                &[(&offsets.layout, DType::I64), (&index.layout, index.dtype)],
-                Order::RowMajor,
-            );
+            let (nest, members) =
+                (&mut Nest::new(), [(&offsets.layout, DType::I64), (&index.layout, index.dtype)]);
+            let nest = nest.plan(&sizes, members, Order::RowMajor);
             let (accumulate, trusted) = (nth > 0, self.trusted && size > 0);
             let parts =
                 [(&offsets, if accumulate { Role::Update } else { Role::Overwrite }), (index, Role::Read)];
             // SAFETY: the loop walks all of the offsets, which are dropped unread after a bad index.
             let outcome = unsafe {
-                launch(&parts, |addresses, run| {
-                    run(Kernel::Locate(Locate {
+                launch(parts, |addresses| {
+                    Kernel::Locate(Locate {
                         nest: nest.at(addresses),
                         size,
                         stride,
                         wrap,
                         accumulate,
                         trusted,
-                    }))
+                    })
                 })
             }?;
             match outcome {
@@ -133,35 +132,40 @@ impl Pick {
     /// The picked elements, in a new storage with `layout`.
     pub fn gather(&self, table: &Strided, layout: Layout) -> Result<Strided> {
         assert!(layout.sizes == self.shape);
-        let gather = |layout, index: &Strided, indexed| {
-            let out = Strided::zeros(layout, table.dtype, table.device())?;
-            if out.numel() == 0 {
-                return Ok((out, Outcome::Done));
-            }
-            let members = [
-                (&out.layout, out.dtype),
-                (&self.stepping(&table.layout), out.dtype),
-                (&index.layout, index.dtype),
-            ];
-            let mut nest = plan_loop(&self.shape, &members, Order::StridesOf(0));
-            let parts = [(&out, Role::Overwrite), (table, Role::Read), (index, Role::Read)];
-            // SAFETY: checked offsets and followed dimensions add up to an element of the table. After a
-            // refusal the output is dropped unread.
-            let outcome = unsafe {
-                launch(&parts, |addresses, run| match indexed {
-                    Some(indexed) => run(Kernel::GatherAt(nest.at(addresses), indexed)),
-                    None => run(Kernel::Gather(nest.at(addresses))),
-                })
-            };
-            outcome.map(|outcome| (out, outcome))
-        };
         if let Some((index, indexed)) = self.direct(table)
-            && let Ok((out, Outcome::Done)) = gather(layout.clone(), index, Some(indexed))
+            && let Ok(out) = Strided::zeros(layout.clone(), table.dtype, table.device())
+            && let Ok(Outcome::Done) = self.gather_into(&out, table, index, Some(indexed))
         {
             return Ok(out);
         }
         let offsets = self.locate(table)?.converted(DType::I64, table.device())?;
-        Ok(gather(layout, &offsets, None)?.0)
+        let out = Strided::zeros(layout, table.dtype, table.device())?;
+        if out.numel() > 0 {
+            self.gather_into(&out, table, &offsets, None)?;
+        }
+        Ok(out)
+    }
+
+    /// `index` holds offsets, unless `indexed` says what it chooses from. After a refusal, `out` must not be read.
+    fn gather_into(
+        &self,
+        out: &Strided,
+        table: &Strided,
+        index: &Strided,
+        indexed: Option<Indexed>,
+    ) -> Result<Outcome> {
+        let (nest, stepping) = (&mut Nest::new(), self.stepping(&table.layout));
+        let members = [(&out.layout, out.dtype), (&stepping, out.dtype), (&index.layout, index.dtype)];
+        let nest = nest.plan(&self.shape, members, Order::StridesOf(0));
+        // SAFETY: checked offsets and followed dimensions add up to an element of the table.
+        unsafe {
+            launch([(out, Role::Overwrite), (table, Role::Read), (index, Role::Read)], |addresses| {
+                match indexed {
+                    Some(indexed) => Kernel::GatherAt(nest.at(addresses), indexed),
+                    None => Kernel::Gather(nest.at(addresses)),
+                }
+            })
+        }
     }
 
     /// Stores or adds `values`, which broadcast to `shape`, at the picked elements. The last duplicate wins.
@@ -176,17 +180,18 @@ impl Pick {
                 (&values.layout, table.dtype),
                 (&index.layout, index.dtype),
             ];
-            let mut nest = plan_loop(&self.shape, &members, Order::RowMajor);
+            let nest = &mut Nest::new();
+            let nest = nest.plan(&self.shape, members, Order::RowMajor);
             let parts = [(table, Role::Update), (values, Role::Read), (index, Role::Read)];
             let (unique, table_bytes) = (self.unique, table.byte_range().len());
             // SAFETY: checked offsets and followed dimensions add up to an element of the table.
             unsafe {
-                launch(&parts, |addresses, run| {
+                launch(parts, |addresses| {
                     let scatter = Scatter { nest: nest.at(addresses), accumulate, unique, table_bytes };
-                    run(match indexed {
+                    match indexed {
                         Some(indexed) => Kernel::ScatterAt(scatter, indexed),
                         None => Kernel::Scatter(scatter),
-                    })
+                    }
                 })
             }
         };
@@ -251,15 +256,15 @@ impl Strided {
         if self.numel() == 0 || sizes.contains(&0) {
             return Ok(());
         }
-        let mut nest =
-            plan_loop(sizes, &[(&mask.layout, DType::Bool), (&source.layout, self.dtype)], Order::RowMajor);
+        let (nest, members) = (&mut Nest::new(), [(&mask.layout, DType::Bool), (&source.layout, self.dtype)]);
+        let nest = nest.plan(sizes, members, Order::RowMajor);
         let (count, step) =
             (self.numel() as usize, self.layout.strides[0].wrapping_mul(self.dtype.size() as i64));
         let parts = [(mask, Role::Read), (source, Role::Read), (self, Role::Overwrite)];
         // SAFETY: the kernel writes exactly `count` elements, and reads each input within its layout.
         unsafe {
-            launch(&parts, |addresses, run| {
-                run(Kernel::Compact(Compact { nest: nest.at(addresses), out: addresses[2], step, count }))
+            launch(parts, |addresses| {
+                Kernel::Compact(Compact { nest: nest.at(addresses), out: addresses[2], step, count })
             })
         }
         .map(drop)

@@ -1,43 +1,53 @@
 //! PyTorch's result type.
 
-use crate::base::{DType, Result, Scalar, fail};
+use crate::base::{Code, DType, Error, Result, Scalar};
 
-/// The dtypes seen so far among tensors with dimensions, 0-dim tensors and plain numbers.
-/// Each later class counts only if it is of a higher kind.
-#[derive(Default)]
-pub(crate) struct Promotion([Option<DType>; 3]);
+/// The dtype of the operands so far. Only those of the highest kind count, and of them only the first class that
+/// there is: tensors with dimensions, 0-dim tensors, plain numbers.
+pub(crate) struct Promotion {
+    rank: u8,
+    dtype: DType,
+}
 
 impl Promotion {
-    #[inline]
+    pub const NONE: Promotion = Promotion { rank: 0, dtype: DType::F32 };
+
+    #[inline(always)]
     pub fn tensor(&mut self, dtype: DType, ndim: usize) {
-        self.add(usize::from(ndim == 0), dtype);
+        self.add(2 + u8::from(ndim > 0), dtype);
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn number(&mut self, number: Scalar) {
-        self.add(2, number.default_dtype());
+        self.add(1, number.default_dtype());
     }
 
-    #[inline]
-    fn add(&mut self, class: usize, dtype: DType) {
-        self.0[class] = Some(self.0[class].map_or(dtype, |seen| seen.promote(dtype)));
+    #[inline(always)]
+    fn add(&mut self, class: u8, dtype: DType) {
+        let rank = 4 * dtype.kind() as u8 + class;
+        if rank > self.rank {
+            *self = Promotion { rank, dtype };
+        } else if rank == self.rank && dtype != self.dtype {
+            self.dtype = self.dtype.promote(dtype);
+        }
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn result(&self) -> DType {
-        let classes = self.0.into_iter().flatten();
-        classes
-            .reduce(|ahead, behind| if behind.kind() > ahead.kind() { behind } else { ahead })
-            .unwrap_or(DType::F32)
+        self.dtype
     }
 }
 
 /// Refuses the dtypes that are only held and converted.
-#[inline]
+#[inline(always)]
 pub(crate) fn check_computed(dtype: DType) -> Result<()> {
-    if !dtype.is_computed() {
-        fail!(strict DType, "tensh can hold, view and convert {dtype}, but does not compute in it";
-            "convert it first, with `to({})`", if dtype.is_float() { "float32" } else { "int64" });
-    }
-    Ok(())
+    if dtype.is_computed() { Ok(()) } else { Err(uncomputed(dtype)) }
+}
+
+#[cold]
+fn uncomputed(dtype: DType) -> Error {
+    let nearest = if dtype.is_float() { "float32" } else { "int64" };
+    Error::new(Code::DType, format!("tensh can hold, view and convert {dtype}, but does not compute in it"))
+        .with_hint(format!("convert it first, with `to({nearest})`"))
+        .strict()
 }

@@ -1,9 +1,7 @@
 //! Work along dimensions: reductions, and kernels that take a row at a time.
 
-use smallvec::SmallVec;
-
-use super::launch::{MAX_PARTS, Part, Role, launch};
-use super::nest::{Order, plan_loop};
+use super::launch::{Role, launch};
+use super::nest::{Nest, Order};
 use super::{Input, ReduceOp, RowOp, Strided, check_computed};
 use crate::backend::kernel::{Kernel, Reduce, Rows};
 use crate::base::{DType, Dims, Result, Scalar};
@@ -22,23 +20,29 @@ impl Strided {
     ) -> Result<Strided> {
         check_computed(self.dtype)?;
         check_computed(compute)?;
-        let kept = self.layout.retaining(|dim| !dims.contains(dim));
-        let folded = self.layout.retaining(|dim| dims.contains(dim));
-        let mut out = Strided::zeros(Layout::contiguous(&kept.sizes), dtype, self.device())?;
+        let (mut sizes, mut layout) = (Dims::new(), Layout::default());
+        for (dim, &size) in self.sizes().iter().enumerate() {
+            sizes.push(if dims.contains(dim) { 1 } else { size });
+        }
+        layout.set_row_major(&sizes);
+        // The loops need the dimensions that the result may lack.
+        let mut squeezed = Layout::default();
+        for (_, axis) in layout.axes().enumerate().filter(|&(dim, _)| keepdim || !dims.contains(dim)) {
+            squeezed.push(axis);
+        }
+        let out = Strided::zeros_as(&squeezed, dtype, self.device())?;
         if self.numel() > 0 {
-            let mut outer =
-                plan_loop(&kept.sizes, &[(&out.layout, dtype), (&kept, self.dtype)], Order::StridesOf(1));
-            let order = if matches!(op, ReduceOp::ArgMin | ReduceOp::ArgMax) {
-                Order::RowMajor
-            } else {
-                Order::StridesOf(0)
-            };
-            let inner = plan_loop(&folded.sizes, &[(&folded, self.dtype)], order);
+            let (outer, inner, input) = (&mut Nest::new(), &mut Nest::new(), (&self.layout, self.dtype));
+            let (kept, members) = (DimSet::ALL.without(dims), [(&layout, dtype), input]);
+            let outer = outer.plan_over(kept, self.sizes(), &members, Order::StridesOf(1));
+            let is_ordered = matches!(op, ReduceOp::ArgMin | ReduceOp::ArgMax);
+            let order = if is_ordered { Order::RowMajor } else { Order::StridesOf(0) };
+            inner.plan_over(dims, self.sizes(), &[input], order);
             let (sizes, strides) = (&*inner.sizes, &*inner.operands[0].strides);
             // SAFETY: the kept loop walks the whole output, and the two loops together are the input's layout.
             unsafe {
-                launch(&[(&out, Role::Overwrite), (self, Role::Read)], |addresses, run| {
-                    run(Kernel::Reduce(Reduce { op, compute, kept: outer.at(addresses), sizes, strides }))
+                launch([(&out, Role::Overwrite), (self, Role::Read)], |addresses| {
+                    Kernel::Reduce(Reduce { op, compute, kept: outer.at(addresses), sizes, strides })
                 })
             }?;
         } else if let ReduceOp::Prod | ReduceOp::Min = op {
@@ -46,19 +50,16 @@ impl Strided {
         } else if let ReduceOp::Mean | ReduceOp::Variance { .. } = op {
             out.fill(Input::Value(Scalar::Float(f64::NAN)))?;
         }
-        if keepdim {
-            let sizes =
-                self.sizes().iter().enumerate().map(|(dim, &size)| if dims.contains(dim) { 1 } else { size });
-            out.layout = Layout::contiguous(&sizes.collect::<Dims>());
-        }
         Ok(out)
     }
 
     /// Undoes broadcasting from `sizes` by adding up the repeats.
+    #[inline(always)]
     pub fn sum_to(self, sizes: &[i64]) -> Result<Strided> {
-        if self.sizes() == sizes {
-            return Ok(self);
-        }
+        if self.sizes().iter().eq(sizes) { Ok(self) } else { self.summed_to(sizes) }
+    }
+
+    fn summed_to(&self, sizes: &[i64]) -> Result<Strided> {
         assert!(expands_to(sizes, self.sizes()), "{sizes:?} does not broadcast to {:?}", self.sizes());
         let added = self.ndim() - sizes.len();
         let dims =
@@ -72,40 +73,35 @@ impl Strided {
     }
 }
 
-/// Runs `op` on each row along `dim`. All operands have the first input's sizes, except that a sort's outputs
-/// are as long as it keeps.
-pub(crate) fn rows(op: RowOp, dim: usize, outputs: &[&Strided], inputs: &[&Strided]) -> Result<()> {
-    let whole = inputs[0].layout.at_least_1d();
-    let (length, outer) = (whole.sizes[dim], whole.retaining(|other| other != dim));
+/// Runs `op` on each row along `dim`, with the operands that it lists. All have the first input's sizes, except that a
+/// sort's outputs are as long as it keeps.
+pub(crate) fn rows<const N: usize>(op: RowOp, dim: usize, operands: [&Strided; N]) -> Result<()> {
+    let outputs = if let RowOp::Sort { .. } = op { 2 } else { 1 };
+    let whole = operands[outputs];
+    let axis = |part: &Strided| if part.ndim() == 0 { (1, 1) } else { part.layout.axis(dim) };
+    let length = axis(whole).0;
     let written = if let RowOp::Sort { keep, .. } = op { keep as i64 } else { length };
-    check_computed(inputs[0].dtype)?;
+    check_computed(whole.dtype)?;
     if written == 0 || whole.numel() == 0 {
         return Ok(());
     }
-    let roles = outputs
-        .iter()
-        .map(|&out| (out, Role::Overwrite))
-        .chain(inputs.iter().map(|&input| (input, Role::Read)));
-    let parts: SmallVec<[Part; MAX_PARTS]> = roles.collect();
-    let mut steps = Dims::new();
-    let mut layouts = SmallVec::<[Layout; 4]>::new();
-    for &(part, role) in &parts {
-        let layout = part.layout.at_least_1d();
-        let (size, stride) = layout.axis(dim);
-        steps.push(if size == 1 { 1 } else { stride }.wrapping_mul(part.dtype.size() as i64));
-        layouts.push(layout.retaining(|other| other != dim));
-        assert!(
-            size == if role == Role::Read { length } else { written }
-                && layouts[layouts.len() - 1].sizes == outer.sizes
-        );
+    let (mut parts, mut members) = ([(whole, Role::Read); N], [(&whole.layout, whole.dtype); N]);
+    let mut steps = [0; N];
+    for (at, part) in operands.into_iter().enumerate() {
+        let ((size, stride), is_output) = (axis(part), at < outputs);
+        parts[at] = (part, if is_output { Role::Overwrite } else { Role::Read });
+        members[at] = (&part.layout, part.dtype);
+        steps[at] = if size == 1 { 1 } else { stride }.wrapping_mul(part.dtype.size() as i64);
+        let is_alike = |other| other == dim || part.sizes()[other] == whole.sizes()[other];
+        assert!(size == if is_output { written } else { length } && part.ndim() == whole.ndim());
+        assert!(part.layout.sizes == whole.layout.sizes || (0..whole.ndim()).all(is_alike));
     }
-    let members: SmallVec<[_; MAX_PARTS]> =
-        layouts.iter().zip(&parts).map(|(layout, (part, _))| (layout, part.dtype)).collect();
-    let mut nest = plan_loop(&outer.sizes, &members, Order::StridesOf(outputs.len()));
+    let (nest, outer) = (&mut Nest::new(), DimSet::ALL.without(DimSet::only(dim)));
+    let nest = nest.plan_over(outer, whole.sizes(), &members, Order::StridesOf(outputs));
     // SAFETY: each operand's loop and row together are its layout, as asserted above.
     unsafe {
-        launch(&parts, |addresses, run| {
-            run(Kernel::Rows(Rows { op, nest: nest.at(addresses), length: length as usize, steps: &steps }))
+        launch(parts, |addresses| {
+            Kernel::Rows(Rows { op, nest: nest.at(addresses), length: length as usize, steps: &steps })
         })
     }
     .map(drop)

@@ -19,22 +19,46 @@ pub(crate) struct Strided {
 impl Clone for Strided {
     #[inline(always)]
     fn clone(&self) -> Strided {
-        self.with(self.layout.clone())
+        self.clone_with(|clone| clone)
     }
 }
 
 impl Strided {
+    /// Hands a clone to `keep`, which can copy it straight to its place. See Note [In place].
+    #[inline(always)]
+    pub fn clone_with<R>(&self, keep: impl FnOnce(Strided) -> R) -> R {
+        #[cold]
+        fn spilled(data: &Strided) -> Strided {
+            data.with(data.layout.clone())
+        }
+        if !self.layout.is_inline() {
+            return keep(spilled(self));
+        }
+        std::mem::forget(self.storage.clone());
+        // SAFETY: the storage has been counted once more, and nothing else is owned.
+        keep(unsafe { std::ptr::read(self) })
+    }
+
     /// New zeros. They cost no fill if they are overwritten before they are read, so outputs start as these.
     #[inline(always)]
     pub fn zeros(layout: Layout, dtype: DType, device: Device) -> Result<Strided> {
         Strided::allocate(layout, dtype, Heap::of(device)?, false)
     }
 
+    /// The same, from a layout that has only just been written. See Note [In place].
+    #[inline(always)]
+    pub fn zeros_as(layout: &Layout, dtype: DType, device: Device) -> Result<Strided> {
+        let storage = Strided::storage_for(layout, dtype, Heap::of(device)?, false)?;
+        Ok(Strided { storage, dtype, layout: layout.clone(), made: Site::current() })
+    }
+
     /// New contiguous zeros.
-    #[inline]
+    #[inline(always)]
     pub fn zeros_of(sizes: &[i64], dtype: DType, device: Device) -> Result<Strided> {
         check_sizes(sizes)?;
-        Strided::zeros(Layout::contiguous(sizes), dtype, device)
+        let mut layout = Layout::default();
+        layout.set_row_major(sizes);
+        Strided::zeros_as(&layout, dtype, device)
     }
 
     /// A new storage that just holds `layout`. If `blank`, its zeros count as never written.
@@ -51,7 +75,7 @@ impl Strided {
     }
 
     /// The size of the smallest storage that holds `layout`.
-    #[inline]
+    #[inline(always)]
     pub fn bytes_needed(layout: &Layout, dtype: DType) -> Result<usize> {
         let needed = layout.byte_range(dtype.size()).end;
         if needed > isize::MAX as usize {
@@ -66,7 +90,7 @@ impl Strided {
     }
 
     /// Other elements of the same storage.
-    #[inline]
+    #[inline(always)]
     pub fn with(&self, layout: Layout) -> Strided {
         Strided { storage: self.storage.borrow(), dtype: self.dtype, layout, made: self.made }
     }
@@ -101,6 +125,7 @@ impl Strided {
     }
 
     /// A copy in a new storage.
+    #[inline(always)]
     pub fn copied(&self, layout: Layout, dtype: DType, device: Device) -> Result<Strided> {
         let copy = Strided::zeros(layout, dtype, device)?;
         copy.copy_from(self, false)?;
@@ -108,17 +133,19 @@ impl Strided {
     }
 
     /// A copy in the given format.
+    #[inline]
     pub fn duplicate(&self, format: MemoryFormat) -> Result<Strided> {
         self.copied(self.layout.for_copy(format)?, self.dtype, self.device())
     }
 
     /// Itself if it has this dtype and device, else a copy.
+    #[inline(always)]
     pub fn converted(self, dtype: DType, device: Device) -> Result<Strided> {
-        if self.dtype == dtype && self.device() == device {
-            Ok(self)
-        } else {
-            self.copied(self.layout.preserved(), dtype, device)
+        #[inline(never)]
+        fn copy(data: &Strided, dtype: DType, device: Device) -> Result<Strided> {
+            data.copied(data.layout.preserved(), dtype, device)
         }
+        if self.dtype == dtype && self.device() == device { Ok(self) } else { copy(&self, dtype, device) }
     }
 
     /// Itself if it has this dtype, else a copy.

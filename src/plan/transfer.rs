@@ -10,11 +10,16 @@ impl Strided {
     /// Copies `source` here, broadcasting and converting it.
     ///
     /// With `non_blocking`, a copy to or from pinned memory is only queued; whatever next touches that memory waits.
+    #[inline]
     pub fn copy_from(&self, source: &Strided, non_blocking: bool) -> Result<()> {
-        let fits = expands_to(source.sizes(), self.sizes());
-        if self.device() == source.device() || !fits {
+        if self.device() == source.device() || !expands_to(source.sizes(), self.sizes()) {
             return map(MapOp::Copy, self.dtype, self, &[source.into()]);
         }
+        self.copy_across_devices(source, non_blocking)
+    }
+
+    #[inline(never)]
+    fn copy_across_devices(&self, source: &Strided, non_blocking: bool) -> Result<()> {
         if self.numel() == 0 {
             return Ok(());
         }
@@ -60,7 +65,7 @@ impl Strided {
         let parts = [(self, Role::Overwrite), (source, Role::Read)];
         // SAFETY: the copy covers the whole of both ranges, which are locked.
         unsafe {
-            with_addresses(&parts, queued.map(|(_, device)| device), |addresses, locks| {
+            with_addresses(&parts, None, queued.map(|(_, device)| device), |addresses, locks| {
                 assert_eq!(len, source.byte_range().len());
                 let queued = queued.filter(|&(host, _)| locks.of(host).is_pinned());
                 if let Some((host, device)) = queued {

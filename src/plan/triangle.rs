@@ -1,7 +1,7 @@
 //! Keeping one side of a diagonal.
 
 use super::launch::{Role, launch};
-use super::nest::{Order, plan_loop};
+use super::nest::{Nest, Order};
 use super::{Input, MapOp, Strided, check_computed, map};
 use crate::backend::kernel::{Kernel, Triangle};
 use crate::base::{DType, Result, Scalar};
@@ -29,26 +29,15 @@ pub(crate) fn triangle(out: &Strided, source: &Strided, lower: bool, diagonal: i
             &[(&kept).into(), source.into(), Input::Value(Scalar::Int(0))],
         );
     }
-    let batches = both.map(|part| part.layout.retaining(|dim| dim < last - 1));
-    let mut batch = plan_loop(
-        &batches[0].sizes,
-        &batches.each_ref().map(|batch| (batch, out.dtype)),
-        Order::StridesOf(0),
-    );
+    let (batch, members) = (&mut Nest::new(), both.map(|part| (&part.layout, part.dtype)));
+    let batch = batch.plan_over(DimSet::ALL.below(last - 1), out.sizes(), &members, Order::StridesOf(0));
     let steps = both
         .map(|part| part.layout.broadcast_stride(last - 1, last + 1).wrapping_mul(out.dtype.size() as i64));
     let (rows, columns) = (rows as usize, columns as usize);
     // SAFETY: each operand's batch loop and matrix together are its layout, and every element is written.
     unsafe {
-        launch(&[(out, Role::Overwrite), (source, Role::ReadInStep)], |addresses, run| {
-            run(Kernel::Triangle(Triangle {
-                batch: batch.at(addresses),
-                rows,
-                columns,
-                steps,
-                lower,
-                diagonal,
-            }))
+        launch([(out, Role::Overwrite), (source, Role::ReadInStep)], |addresses| {
+            Kernel::Triangle(Triangle { batch: batch.at(addresses), rows, columns, steps, lower, diagonal })
         })
     }
     .map(drop)

@@ -107,11 +107,6 @@ impl Tensor {
         self.storage().is_pinned()
     }
 
-    /// The tensor that this is a view of.
-    pub fn base(&self) -> Option<&Tensor> {
-        self.0.base.as_ref()
-    }
-
     /// Whether both handles name one tensor: Python's `is`.
     pub fn is_same(&self, other: &Tensor) -> bool {
         self.id() == other.id()
@@ -151,6 +146,7 @@ impl Tensor {
 
     /// The calls that led to it from a new tensor.
     pub fn lineage(&self) -> Lineage {
-        self.0.state.lock().lineage.clone()
+        let state = self.0.state.lock();
+        state.lineage.ending_in(&state.data.layout)
     }
 }

@@ -6,14 +6,16 @@ pub(crate) mod graph;
 mod print;
 mod tracking;
 
+use std::sync::OnceLock;
 use std::sync::atomic::Ordering::Relaxed;
 use std::sync::atomic::{AtomicBool, AtomicU64};
-use std::sync::{Arc, OnceLock};
 
 use tracking::Tracking;
 pub(crate) use tracking::ViewOrigin;
 
-use crate::base::{BriefLock, Code, Counted, DType, Error, Result, Scalar, Site, Uncounted, fail};
+use crate::base::{
+    BriefLock, Code, Count, Counted, DType, Error, Result, Scalar, Site, Uncounted, Unique, fail, fill_in,
+};
 use crate::layout::Layout;
 use crate::memory::{Lineage, Step, Storage, Ticket, ViewKind, Write};
 use crate::plan::Strided;
@@ -27,14 +29,21 @@ pub struct Tensor(Counted<Inner>);
 
 struct Inner {
     state: BriefLock<State>,
-    /// Made when it is first changed or shared. A view uses its base's.
-    version: OnceLock<Arc<Version>>,
-    /// The tensor that this is a view of, which is never a view itself.
-    base: Option<Tensor>,
+    kinship: Kinship,
     /// Whether `state` has `requires_grad` set or a node, so that operations need not lock to find out.
     tracked: AtomicBool,
     /// For values of the backward pass, which users never see, and which do not count as owners.
     is_hidden: bool,
+}
+
+/// Whose version counter a tensor has.
+enum Kinship {
+    /// Its own, which is made when it is first changed or shared.
+    None(OnceLock<Counted<Version>>),
+    /// Another's, without being its view.
+    SharesVersion(Counted<Version>),
+    /// That of its base, which is never a view itself.
+    ViewOf(Tensor),
 }
 
 struct State {
@@ -56,7 +65,7 @@ impl State {
         }
     }
 
-    #[inline]
+    #[inline(always)]
     fn withdraw(&mut self) {
         if let Some(ticket) = self.ticket.take() {
             self.data.storage.roster().leave(ticket);
@@ -67,12 +76,51 @@ impl State {
 /// Counts in-place changes. Views and `detach` share it, and `.data` does not, so it cannot live in the storage.
 #[derive(Default)]
 pub(crate) struct Version {
-    count: AtomicU64,
+    count: Count,
     last_site: AtomicU64,
 }
 
+impl Inner {
+    /// A plain tensor. See Note [In place].
+    ///
+    /// # Safety
+    ///
+    /// `fill_data` writes its elements.
+    #[inline(always)]
+    unsafe fn new(fill_data: impl FnOnce(*mut Strided), kinship: Kinship) -> Unique<Inner> {
+        // SAFETY: the caller's promise.
+        unsafe {
+            let fill_state = |place: *mut State| {
+                fill_in!(place => State {
+                    data => fill_data(data),
+                    lineage: Lineage::EMPTY,
+                    tracking: Tracking::NONE,
+                    ticket: None,
+                })
+            };
+            Unique::filled(
+                #[inline(always)]
+                |place: *mut Inner| {
+                    fill_in!(place => Inner {
+                        state => BriefLock::fill(state, fill_state),
+                        kinship: kinship,
+                        tracked: false.into(),
+                        is_hidden: false,
+                    })
+                },
+            )
+        }
+    }
+
+    #[inline(always)]
+    fn around(data: Strided, kinship: Kinship) -> Unique<Inner> {
+        // SAFETY: that writes the elements.
+        unsafe { Inner::new(|place| place.write(data), kinship) }
+    }
+}
+
 impl Drop for Inner {
-    #[inline]
+    #[inline(always)]
     fn drop(&mut self) {
         self.state.get_mut().withdraw();
     }
@@ -137,107 +185,103 @@ impl Tensor {
     }
 
     /// A tensor with a version counter of its own.
-    #[inline]
     pub(crate) fn new(data: Strided) -> Tensor {
-        let start = |inner: &mut Inner| {
-            let state = inner.state.get_mut();
-            state.lineage.start_at(state.data.made, &state.data.layout);
-        };
-        Tensor::assemble(|| data, None, start).enrolled()
-    }
-
-    #[inline(always)]
-    fn enrolled(self) -> Tensor {
-        self.0.state.lock().enrol(self.id());
-        self
+        let mut inner = Inner::around(data, Kinship::None(OnceLock::new()));
+        let (address, state) = (inner.address(), inner.get().state.get_mut());
+        state.lineage.root = state.data.made;
+        state.enrol(address);
+        Tensor(inner.share())
     }
 
     /// A value of the backward pass, which users never see.
-    #[inline]
     pub(crate) fn hidden(data: Strided) -> Tensor {
-        Tensor::assemble(|| data, None, |inner| inner.is_hidden = true)
+        Tensor::hidden_with(data, Kinship::None(OnceLock::new()))
     }
 
     /// These elements under this tensor's version counter, for the backward pass alone.
     pub(crate) fn hidden_alias(&self, data: Strided) -> Tensor {
-        let version = self.shared_version().clone();
-        Tensor::assemble(|| data, None, |inner| (inner.version, inner.is_hidden) = (version.into(), true))
+        Tensor::hidden_with(data, Kinship::SharesVersion(self.shared_version().clone()))
     }
 
-    /// A plain tensor, which `finish` completes where it lies. Moving freshly written fields stalls the processor.
-    #[inline(always)]
-    fn assemble(
-        data: impl FnOnce() -> Strided,
-        lineage: Option<&Lineage>,
-        finish: impl FnOnce(&mut Inner),
-    ) -> Tensor {
-        let plain = || Inner {
-            state: BriefLock::new(State {
-                data: data(),
-                lineage: lineage.cloned().unwrap_or_default(),
-                tracking: Tracking::default(),
-                ticket: None,
-            }),
-            version: OnceLock::new(),
-            base: None,
-            tracked: false.into(),
-            is_hidden: false,
-        };
-        Tensor(Counted::build(plain, finish))
-    }
-
-    /// Another tensor on this storage, with the dtype and layout that `place` chooses. It has no node yet.
     #[inline]
+    fn hidden_with(data: Strided, kinship: Kinship) -> Tensor {
+        let mut inner = Inner::around(data, kinship);
+        inner.get().is_hidden = true;
+        Tensor(inner.share())
+    }
+
+    /// Another tensor on this storage. It has no node yet. `change` is given these elements and a copy of them,
+    /// whose dtype and layout it may change.
+    #[inline(always)]
     pub(crate) fn alias(
         &self,
         kind: &'static ViewKind,
         sharing: Sharing,
-        place: impl FnOnce(&Strided) -> Result<(DType, Layout)>,
+        change: impl FnOnce(&Strided, &mut Strided) -> Result<()>,
     ) -> Result<Tensor> {
         let source = self.0.state.lock();
         source.data.check_defined()?;
-        let (dtype, layout) = place(&source.data)?;
-        self.alias_at(&source, kind, sharing, dtype, layout)
+        let mut alias = self.begin_alias(&source, kind, sharing);
+        change(&source.data, &mut alias.get().state.get_mut().data)?;
+        Tensor::finish_alias(alias, &source, kind)
     }
 
-    /// The part of [`alias`](Self::alias) that is the same for every kind.
-    fn alias_at(
-        &self,
-        source: &State,
-        kind: &'static ViewKind,
-        sharing: Sharing,
-        dtype: DType,
-        layout: Layout,
-    ) -> Result<Tensor> {
-        crate::layout::check_sizes(&layout.sizes)?;
-        let step = Step { site: Site::current(), kind };
-        let data = || Strided { storage: source.data.storage.borrow(), dtype, layout, made: step.site };
-        let alias = Tensor::assemble(data, Some(&source.lineage), |inner| {
-            let state = inner.state.get_mut();
-            match sharing {
-                Sharing::View(origin) => {
-                    state.tracking.become_view(&source.tracking, origin, step, self.version());
-                    inner.base = Some(self.root().clone());
-                }
-                Sharing::Detached => inner.version = self.shared_version().clone().into(),
-                Sharing::Data => {}
+    #[inline(never)]
+    fn begin_alias(&self, source: &State, kind: &'static ViewKind, sharing: Sharing) -> Unique<Inner> {
+        // SAFETY: that writes the elements.
+        let mut alias = unsafe {
+            Inner::new(
+                |data| source.data.clone_with(|clone| data.write(clone)),
+                Kinship::None(OnceLock::new()),
+            )
+        };
+        let Inner { state, kinship, .. } = alias.get();
+        let shared = match sharing {
+            Sharing::View(origin) => {
+                state.get_mut().tracking.become_view(&source.tracking, origin, kind, self.version());
+                Kinship::ViewOf(self.root().clone())
             }
-            if step.site.is_known() {
-                state.lineage.push(step, &source.data.layout, &state.data.layout);
-            }
-        });
-        Ok(alias.enrolled())
+            Sharing::Detached => Kinship::SharesVersion(self.shared_version().clone()),
+            Sharing::Data => return alias,
+        };
+        // It owns nothing yet.
+        std::mem::forget(std::mem::replace(kinship, shared));
+        alias
+    }
+
+    #[inline(never)]
+    fn finish_alias(mut alias: Unique<Inner>, source: &State, kind: &'static ViewKind) -> Result<Tensor> {
+        let (address, state) = (alias.address(), alias.get().state.get_mut());
+        crate::layout::check_sizes(&state.data.layout.sizes)?;
+        let site = Site::current();
+        state.data.made = site;
+        state.lineage.continue_from(&source.lineage);
+        if site.is_known() {
+            state.lineage.push(Step { site, kind }, &source.data.layout, &state.data.layout);
+        }
+        state.enrol(address);
+        Ok(Tensor(alias.share()))
+    }
+
+    /// The tensor that this is a view of.
+    #[inline]
+    pub fn base(&self) -> Option<&Tensor> {
+        if let Kinship::ViewOf(base) = &self.0.kinship { Some(base) } else { None }
     }
 
     /// Its base, or itself.
     #[inline]
     fn root(&self) -> &Tensor {
-        self.0.base.as_ref().unwrap_or(self)
+        self.base().unwrap_or(self)
     }
 
     #[inline]
-    fn shared_version(&self) -> &Arc<Version> {
-        self.root().0.version.get_or_init(Arc::default)
+    fn shared_version(&self) -> &Counted<Version> {
+        match &self.root().0.kinship {
+            Kinship::None(own) => own.get_or_init(|| Counted::new(Version::default())),
+            Kinship::SharesVersion(version) => version,
+            Kinship::ViewOf(_) => unreachable!("a base is no view"),
+        }
     }
 
     /// A snapshot of what this tensor addresses.
@@ -245,11 +289,11 @@ impl Tensor {
     pub(crate) fn snapshot(&self) -> Result<Strided> {
         let state = self.0.state.lock();
         state.data.check_defined()?;
-        Ok(state.data.clone())
+        state.data.clone_with(Ok)
     }
 
     /// Looks at what this tensor addresses, under its lock: `look` must not use any tensor.
-    #[inline]
+    #[inline(always)]
     pub(crate) fn peek<R>(&self, look: impl FnOnce(&Strided) -> R) -> R {
         look(&self.0.state.lock().data)
     }
@@ -263,8 +307,8 @@ impl Tensor {
         let State { data: old, lineage, tracking, .. } = &mut *state;
         tracking.leave_sizes(&old.layout.sizes);
         if moved {
-            *lineage = Lineage::default();
-            lineage.start_at(site, &data.layout);
+            *lineage = Lineage::EMPTY;
+            lineage.root = site;
             state.withdraw();
         } else if site.is_known() {
             lineage.push(Step { site, kind }, &old.layout, &data.layout);
@@ -312,14 +356,17 @@ impl Tensor {
     #[inline]
     pub(crate) fn bump_version(&self) {
         let version = self.shared_version();
-        version.count.fetch_add(1, Relaxed);
+        version.count.up();
         version.last_site.store(Site::current().0, Relaxed);
     }
 
     /// PyTorch's `_version`: how often this tensor, its views or its detached aliases were changed in place.
     #[inline]
     pub fn version(&self) -> u64 {
-        self.root().0.version.get().map_or(0, |version| version.count.load(Relaxed))
+        match &self.root().0.kinship {
+            Kinship::None(own) => own.get().map_or(0, |version| version.count.get() as u64),
+            _ => self.shared_version().count.get() as u64,
+        }
     }
 
     /// Where the version was last bumped.
@@ -330,7 +377,7 @@ impl Tensor {
     /// Identifies the version counter.
     #[inline]
     pub(crate) fn counter(&self) -> usize {
-        Arc::as_ptr(self.shared_version()) as usize
+        self.shared_version().address()
     }
 
     /// A number that no other live tensor has.

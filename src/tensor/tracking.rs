@@ -12,18 +12,16 @@ use smallvec::smallvec;
 use super::Tensor;
 use super::graph::{Edge, Geometry, Node, Rule, Target};
 use crate::base::{Code, Dims, Error, Result, Site, fail};
-use crate::memory::Step;
+use crate::memory::{Step, ViewKind};
 
 /// How a view was made.
-#[derive(Clone, Copy, Default, PartialEq)]
+#[derive(Clone, Copy, PartialEq)]
 pub(crate) enum ViewOrigin {
-    #[default]
     Ordinary,
     NoGrad,
     MultiOutput,
 }
 
-#[derive(Default)]
 pub(super) struct Tracking {
     /// Where `requires_grad` was set.
     required: Option<Site>,
@@ -38,6 +36,16 @@ pub(super) struct Tracking {
 }
 
 impl Tracking {
+    pub const NONE: Tracking = Tracking {
+        required: None,
+        node: None,
+        grad: None,
+        retains_grad: false,
+        restricted: None,
+        seen_version: 0,
+        node_sizes: None,
+    };
+
     /// Notes that the tensor is about to lose these sizes. Its node still wants a gradient that has them.
     #[inline]
     pub fn leave_sizes(&mut self, sizes: &Dims) {
@@ -47,10 +55,19 @@ impl Tracking {
     }
 
     /// Makes a new one that of a view of `source`.
-    #[inline]
-    pub fn become_view(&mut self, source: &Tracking, origin: ViewOrigin, step: Step, seen_version: u64) {
-        self.restricted =
-            if origin == ViewOrigin::Ordinary { source.restricted } else { Some((origin, step)) };
+    #[inline(always)]
+    pub fn become_view(
+        &mut self,
+        source: &Tracking,
+        origin: ViewOrigin,
+        kind: &'static ViewKind,
+        seen_version: u64,
+    ) {
+        if origin != ViewOrigin::Ordinary {
+            self.restricted = Some((origin, Step { site: Site::current(), kind }));
+        } else if source.restricted.is_some() {
+            self.restricted = source.restricted;
+        }
         self.seen_version = seen_version;
     }
 }
@@ -82,7 +99,7 @@ impl Tensor {
     /// Whether gradients are computed for it.
     #[inline]
     pub fn requires_grad(&self) -> bool {
-        self.0.tracked.load(Relaxed) || self.0.base.as_ref().is_some_and(|base| base.0.tracked.load(Relaxed))
+        self.0.tracked.load(Relaxed) || self.base().is_some_and(|base| base.0.tracked.load(Relaxed))
     }
 
     fn track<R>(&self, change: impl FnOnce(&mut Tracking) -> R) -> R {

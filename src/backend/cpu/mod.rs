@@ -44,7 +44,7 @@ use crate::base::Result;
 /// # Safety
 ///
 /// The kernel meets Note [Kernel contract].
-#[inline]
+#[inline(always)]
 pub(crate) unsafe fn run(kernel: &Kernel) -> Result<Outcome> {
     // SAFETY: the caller's promise.
     unsafe {

@@ -1,4 +1,4 @@
-//! Steps through a nest of loops with additions alone.
+//! Steps through a nest of loops.
 
 use std::ops::Range;
 
@@ -45,21 +45,32 @@ pub struct Nest<const N: usize> {
 }
 
 impl<const N: usize> Nest<N> {
+    /// Without a loop so far.
+    #[inline(always)]
+    pub fn new() -> Self {
+        Nest { starts: [0; N], axes: SmallVec::new() }
+    }
+
     /// The first `N` operands of a loop. Any that it lacks stay at address 0.
     #[inline]
     pub fn of(nest: &Loop) -> Self {
-        let mut starts = [0; N];
-        let mut axes: SmallVec<[Axis<N>; 4]> = SmallVec::new();
-        for &size in nest.sizes.iter() {
-            axes.push(Axis { size: size as usize, strides: [0; N] });
-        }
-        for (position, operand) in nest.operands.iter().take(N).enumerate() {
-            starts[position] = operand.address;
-            for (axis, &stride) in axes.iter_mut().zip(operand.strides.iter()) {
-                axis.strides[position] = stride as isize;
+        let mut copy = Nest::new();
+        copy.load(nest);
+        copy
+    }
+
+    /// Turns a new one into what [`of`](Self::of) gives. See Note [In place].
+    #[inline(always)]
+    pub fn load(&mut self, nest: &Loop) {
+        for (dim, &size) in nest.sizes.iter().enumerate() {
+            let mut strides = [0; N];
+            for (position, stride) in strides.iter_mut().enumerate() {
+                if let Some(operand) = nest.operands.get(position) {
+                    (self.starts[position], *stride) = (operand.address, operand.strides[dim] as isize);
+                }
             }
+            self.axes.push(Axis { size: size as usize, strides });
         }
-        Nest { starts, axes }
     }
 
     /// Steps in all.
@@ -68,34 +79,37 @@ impl<const N: usize> Nest<N> {
         self.axes.iter().map(|axis| axis.size).product()
     }
 
-    /// The steps in `range`, as runs along the innermost loop: where each starts, and its length.
-    #[inline]
-    pub fn runs(&self, range: Range<usize>) -> Runs<'_, N> {
-        self.runs_from(self.starts, range)
-    }
-
-    /// [`runs`](Self::runs), from other starting addresses.
-    #[inline]
-    pub fn runs_from(&self, starts: [usize; N], range: Range<usize>) -> Runs<'_, N> {
-        let (&inner, outer) = (&self.axes[0], &self.axes[1..]);
-        let mut runs =
-            Runs { inner, outer, positions: SmallVec::new(), row: starts, skip: 0, left: range.len() };
-        let mut rest;
-        (rest, runs.skip) = divide(range.start, inner.size);
+    /// The addresses at one step, counted from `starts`, and how many steps its innermost loop has from there on.
+    #[inline(always)]
+    pub fn at(&self, starts: [usize; N], step: usize) -> ([usize; N], usize) {
+        let (inner, outer) = (self.axes[0], &self.axes[1..]);
+        let (mut rest, position) = divide(step, inner.size);
+        let mut addresses = inner.advance(starts, position);
         for axis in outer {
             let position;
             (rest, position) = divide(rest, axis.size);
-            runs.row = axis.advance(runs.row, position);
-            runs.positions.push(position);
+            addresses = axis.advance(addresses, position);
         }
-        runs
+        (addresses, inner.size - position)
     }
 
     /// The addresses at each step in `range`.
-    #[inline]
+    #[inline(always)]
     pub fn steps(&self, range: Range<usize>) -> impl Iterator<Item = [usize; N]> {
-        let inner = self.axes[0];
-        self.runs(range).flat_map(move |(start, len)| (0..len).map(move |step| inner.advance(start, step)))
+        let inner = &self.axes[0];
+        let (mut next, mut left_in_row) = (self.starts, if range.start == 0 { inner.size } else { 0 });
+        range.map(
+            #[inline(always)]
+            move |step| {
+                if left_in_row == 0 {
+                    (next, left_in_row) = self.at(self.starts, step);
+                }
+                left_in_row -= 1;
+                let addresses = next;
+                next = inner.advance(next, 1);
+                addresses
+            },
+        )
     }
 }
 
@@ -114,38 +128,4 @@ pub fn pieces(count: usize, piece: usize) -> impl Iterator<Item = (usize, usize)
         next += len;
         (len > 0).then_some((start, len))
     })
-}
-
-/// See [`Nest::runs`].
-pub struct Runs<'a, const N: usize> {
-    inner: Axis<N>,
-    outer: &'a [Axis<N>],
-    positions: SmallVec<[usize; 4]>,
-    row: [usize; N],
-    skip: usize,
-    left: usize,
-}
-
-impl<const N: usize> Iterator for Runs<'_, N> {
-    type Item = ([usize; N], usize);
-
-    #[inline(always)]
-    fn next(&mut self) -> Option<Self::Item> {
-        if self.left == 0 {
-            return None;
-        }
-        let run = (self.inner.advance(self.row, self.skip), self.left.min(self.inner.size - self.skip));
-        self.left -= run.1;
-        self.skip = 0;
-        for (axis, position) in self.outer.iter().zip(&mut self.positions) {
-            *position += 1;
-            self.row = axis.advance(self.row, 1);
-            if *position < axis.size {
-                break;
-            }
-            *position = 0;
-            self.row = axis.advance(self.row, axis.size.wrapping_neg());
-        }
-        Some(run)
-    }
 }

@@ -1,7 +1,5 @@
 //! What scripts cannot reach, on a GPU if there is one and emulated otherwise.
 
-use smallvec::smallvec;
-
 use super::*;
 use crate::backend::kernel::{Compact, Locate, Loop, Operand, Ramp};
 use crate::base::{DType, Device, Scalar};
@@ -60,7 +58,7 @@ fn a_bad_index_that_was_trusted_is_reported_or_harmless() {
     let block = runtime.allocator(0).unwrap().allocate(512).unwrap();
     let [offsets, indices] = [0, 256].map(|offset| block.address + offset);
     let operand = |address| Operand { address, dtype: DType::I64, strides: [8][..].into() };
-    let nest = Loop { sizes: [4][..].into(), operands: smallvec![operand(offsets), operand(indices)] };
+    let nest = Loop { sizes: [4][..].into(), operands: [operand(offsets), operand(indices)] };
     let locate = Locate { nest: &nest, size: 3, stride: 4, wrap: false, accumulate: false, trusted: true };
     // SAFETY: the two runs are distinct parts of the block.
     unsafe {
@@ -80,10 +78,8 @@ fn compaction_writes_exactly_its_count() {
     let [mask, source, out] = [0, 256, 512].map(|offset| block.address + offset);
     let operand =
         |address, dtype: DType| Operand { address, dtype, strides: [dtype.size() as i64][..].into() };
-    let nest = Loop {
-        sizes: [4][..].into(),
-        operands: smallvec![operand(mask, DType::Bool), operand(source, DType::I64)],
-    };
+    let nest =
+        Loop { sizes: [4][..].into(), operands: [operand(mask, DType::Bool), operand(source, DType::I64)] };
     for (count, expected) in [(2, [10, 12, 72, 73, 74, 75]), (5, [10, 12, 13, 0, 0, 75])] {
         // SAFETY: the three runs are distinct parts of the block.
         unsafe {

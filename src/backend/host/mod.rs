@@ -8,13 +8,12 @@ mod mapped;
 #[cfg(any(test, not(target_os = "linux")))]
 mod portable;
 
-use std::alloc::Layout;
 use std::marker::PhantomData;
 
 use parking_lot::Mutex;
 
 use super::{Allocator, Block};
-use crate::base::{Result, fail, human_bytes};
+use crate::base::{Result, fail, human_bytes, spare};
 
 /// From this size on, a block is whole pages.
 const LARGE: usize = 128 << 10;
@@ -24,8 +23,7 @@ const HUGE_PAGE: usize = 2 << 20;
 const CACHE_BYTES: usize = 1 << 30;
 const CACHE_BLOCKS: usize = 128;
 /// Small blocks are aligned by hand: asking the system allocator for 64 takes its slow path.
-const SMALL_ALIGN: usize = 8;
-const SMALL_PADDING: usize = 64 - SMALL_ALIGN;
+const SMALL_PADDING: usize = 64 - spare::ALIGN;
 
 /// How a platform provides large runs of memory. Sizes are multiples of [`GRANULE`].
 pub(crate) trait Pages: Send + Sync {
@@ -53,14 +51,27 @@ impl<P: Pages> HostAllocator<P> {
         Self { cache: Mutex::default(), pages: PhantomData }
     }
 
+    #[inline(always)]
     fn allocate_small(nbytes: usize) -> Option<Block> {
-        let size = nbytes.next_multiple_of(SMALL_ALIGN);
-        let layout = Layout::from_size_align(size + SMALL_PADDING, SMALL_ALIGN).ok()?;
-        // SAFETY: the size is not zero.
-        let start = unsafe { std::alloc::alloc(layout) } as usize;
-        (start != 0).then(|| Block { address: start.next_multiple_of(64), size, zeroed: false, token: start })
+        let size = (nbytes + spare::ALIGN - 1) & !(spare::ALIGN - 1);
+        // SAFETY: the size is small, and not zero.
+        let start = unsafe { spare::allocate(size + SMALL_PADDING) } as usize;
+        (start != 0).then_some(Block { address: (start + 63) & !63, size, zeroed: false, token: start })
     }
 
+    #[inline(never)]
+    unsafe fn free_large(&self, block: Block) {
+        if block.size > CACHE_BYTES {
+            // SAFETY: the caller is done with this run.
+            unsafe { P::unmap(block.address, block.size) };
+        } else {
+            let mut cache = self.cache.lock();
+            cache.push(block);
+            Self::trim(&mut cache, CACHE_BYTES);
+        }
+    }
+
+    #[inline(never)]
     fn allocate_large(&self, nbytes: usize) -> Option<Block> {
         let size = nbytes.next_multiple_of(GRANULE);
         let mut cache = self.cache.lock();
@@ -110,19 +121,12 @@ unsafe impl<P: Pages> Allocator for HostAllocator<P> {
 
     #[inline]
     unsafe fn free(&self, block: Block) {
-        if block.token != 0 {
-            // SAFETY: the token and layout are those of `allocate_small`.
-            unsafe {
-                let layout = Layout::from_size_align_unchecked(block.size + SMALL_PADDING, SMALL_ALIGN);
-                std::alloc::dealloc(block.token as *mut u8, layout);
+        // SAFETY: the caller's promise, and a token is what `allocate_small` got for this size.
+        unsafe {
+            match block.token {
+                0 => self.free_large(block),
+                start => spare::free(start as *mut u8, block.size + SMALL_PADDING),
             }
-        } else if block.size > CACHE_BYTES {
-            // SAFETY: the caller is done with this run.
-            unsafe { P::unmap(block.address, block.size) };
-        } else {
-            let mut cache = self.cache.lock();
-            cache.push(block);
-            Self::trim(&mut cache, CACHE_BYTES);
         }
     }
 

@@ -1,5 +1,6 @@
 //! `Arc` and `Weak`, with counts that follow Note [Solo].
 
+use std::alloc::{Layout, handle_alloc_error};
 use std::mem::{ManuallyDrop, MaybeUninit};
 use std::ops::Deref;
 use std::ptr::NonNull;
@@ -7,15 +8,23 @@ use std::sync::atomic::AtomicUsize;
 use std::sync::atomic::Ordering::{AcqRel, Acquire, Relaxed, Release};
 
 use super::solo::alone;
+use super::spare;
+use crate::base::fill_in;
 
-struct Count(AtomicUsize);
+#[derive(Default)]
+pub(crate) struct Count(AtomicUsize);
 
 impl Count {
     #[inline(always)]
-    fn up(&self) {
+    pub fn get(&self) -> usize {
+        self.0.load(Relaxed)
+    }
+
+    #[inline(always)]
+    pub fn up(&self) {
         let before =
             alone(|| self.replace(|count| count + 1)).unwrap_or_else(|| self.0.fetch_add(1, Relaxed));
-        // Only leaked handles can be this many.
+        // Only leaked handles, or centuries of counting, can be this many.
         if before > isize::MAX as usize {
             std::process::abort();
         }
@@ -75,18 +84,61 @@ unsafe fn counts<'a, T>(block: NonNull<Block<T>>) -> (&'a Count, &'a Count) {
     unsafe { (&(*block.as_ptr()).strong, &(*block.as_ptr()).weak) }
 }
 
-impl<T> Counted<T> {
-    /// Builds what `make` gives straight in its block, and lets `finish` complete it there.
+/// A value in its block that is not shared yet. Nothing can be [revived](Counted::revive) at its address.
+pub(crate) struct Unique<T>(NonNull<Block<T>>);
+
+impl<T> Unique<T> {
+    /// See Note [In place].
+    ///
+    /// # Safety
+    ///
+    /// `fill` writes a whole value to the place that it is given.
     #[inline(always)]
-    pub fn build(make: impl FnOnce() -> T, finish: impl FnOnce(&mut T)) -> Counted<T> {
-        let block = Box::into_raw(Box::<Block<T>>::new_uninit()).cast::<Block<T>>();
-        // SAFETY: the block is ours alone, and each field is written before it is used.
+    pub unsafe fn filled(fill: impl FnOnce(*mut T)) -> Unique<T> {
+        const { assert!(align_of::<Block<T>>() <= spare::ALIGN) };
+        // SAFETY: the caller's promise, and the block is ours alone.
         unsafe {
-            (&raw mut (*block).strong).write(Count(1.into()));
-            (&raw mut (*block).weak).write(Count(1.into()));
-            finish((*block).value.write(make()));
-            Counted(NonNull::new_unchecked(block))
+            let Some(block) = NonNull::new(spare::allocate(size_of::<Block<T>>()).cast::<Block<T>>()) else {
+                handle_alloc_error(Layout::new::<Block<T>>())
+            };
+            fill_in!(block.as_ptr() => Block { strong: Count(0.into()), weak: Count(1.into()), value => fill(value.cast()) });
+            Unique(block)
         }
+    }
+
+    /// What its [`Counted::address`] will be.
+    #[inline(always)]
+    pub fn address(&self) -> usize {
+        self.0.expose_provenance().get()
+    }
+
+    #[inline(always)]
+    pub fn get(&mut self) -> &mut T {
+        // SAFETY: there is no other handle.
+        unsafe { (*self.0.as_ptr()).value.assume_init_mut() }
+    }
+
+    #[inline(always)]
+    pub fn share(self) -> Counted<T> {
+        let block = ManuallyDrop::new(self).0;
+        // SAFETY: the new handle keeps the block.
+        unsafe { counts(block) }.0.0.store(1, Release);
+        Counted(block)
+    }
+}
+
+impl<T> Drop for Unique<T> {
+    #[inline]
+    fn drop(&mut self) {
+        // SAFETY: there never was a strong handle.
+        unsafe { Counted::drop_value(self.0) }
+    }
+}
+
+impl<T> Counted<T> {
+    pub fn new(value: T) -> Counted<T> {
+        // SAFETY: that is a whole value.
+        unsafe { Unique::filled(|place: *mut T| place.write(value)) }.share()
     }
 
     /// A new handle to the value at `address`, unless its last one has gone.
@@ -106,7 +158,7 @@ impl<T> Counted<T> {
 
     #[inline]
     pub fn count(&self) -> usize {
-        self.counts().0.0.load(Relaxed)
+        self.counts().0.get()
     }
 
     pub fn downgrade(&self) -> Uncounted<T> {
@@ -120,11 +172,19 @@ impl<T> Counted<T> {
         unsafe { counts(self.0) }
     }
 
+    /// # Safety
+    ///
+    /// The last strong handle has gone.
     #[inline(never)]
-    fn drop_value(&mut self) {
-        let _shared_weak_count = Uncounted(Some(self.0));
-        // SAFETY: the last strong handle has gone, and none can be made any more.
-        unsafe { (*self.0.as_ptr()).value.assume_init_drop() }
+    unsafe fn drop_value(block: NonNull<Block<T>>) {
+        // SAFETY: no strong handle can be made any more, and weak ones come only from those that there are.
+        unsafe {
+            std::ptr::drop_in_place((*block.as_ptr()).value.as_mut_ptr());
+            let weak = counts(block).1;
+            if weak.0.load(Acquire) == 1 || weak.down() {
+                spare::free(block.as_ptr().cast(), size_of::<Block<T>>());
+            }
+        }
     }
 }
 
@@ -147,10 +207,11 @@ impl<T> Clone for Counted<T> {
 }
 
 impl<T> Drop for Counted<T> {
-    #[inline]
+    #[inline(always)]
     fn drop(&mut self) {
         if self.counts().0.down() {
-            self.drop_value();
+            // SAFETY: this was the last.
+            unsafe { Counted::drop_value(self.0) };
         }
     }
 }
@@ -187,7 +248,7 @@ impl<T> Drop for Uncounted<T> {
         // SAFETY: this handle keeps the block, and if it was the last, the value has been dropped.
         unsafe {
             if let Some(block) = self.0.filter(|&block| counts(block).1.down()) {
-                drop(Box::from_raw(block.as_ptr()));
+                spare::free(block.as_ptr().cast(), size_of::<Block<T>>());
             }
         }
     }
@@ -202,8 +263,12 @@ mod tests {
     #[test]
     fn the_value_goes_with_its_last_strong_handle() {
         let witness = Arc::new(());
-        let first = Counted::build(|| witness.clone(), |_| {});
-        let seen_at = first.address();
+        // SAFETY: that is a whole value.
+        let unique = unsafe { Unique::filled(|place: *mut Arc<()>| place.write(witness.clone())) };
+        let seen_at = unique.address();
+        // SAFETY: `unique` keeps the value.
+        assert!(unsafe { Counted::<Arc<()>>::revive(seen_at) }.is_none());
+        let first = unique.share();
         let (second, weak) = (first.clone(), first.downgrade().clone());
         drop(first);
         // SAFETY: `second` keeps the value.

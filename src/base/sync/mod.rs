@@ -6,6 +6,7 @@
 mod counted;
 mod lock;
 mod solo;
+pub(crate) mod spare;
 
-pub(crate) use counted::{Counted, Uncounted};
+pub(crate) use counted::{Count, Counted, Uncounted, Unique};
 pub(crate) use lock::{BriefLock, Lock, LockGuard};

@@ -11,10 +11,12 @@ use std::sync::atomic::{AtomicBool, compiler_fence};
 
 use parking_lot::Mutex;
 
-static BUSY: AtomicBool = AtomicBool::new(false);
-static ENDED: AtomicBool = AtomicBool::new(false);
+/// Side by side, so that one address finds both.
+static FLAGS: [AtomicBool; 2] = [const { AtomicBool::new(false) }; 2];
+const BUSY: &AtomicBool = &FLAGS[0];
+const ENDED: &AtomicBool = &FLAGS[1];
 
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, PartialEq)]
 enum Role {
     New,
     First,
@@ -28,10 +30,8 @@ thread_local! {
 /// Runs `step`, which is a few loads and stores, if no other thread can be using any count or lock.
 #[inline(always)]
 pub(super) fn alone<R>(step: impl FnOnce() -> R) -> Option<R> {
-    match ROLE.get() {
-        Role::First => {}
-        Role::New if arrives_first() => {}
-        _ => return None,
+    if ROLE.get() != Role::First && !arrives_first() {
+        return None;
     }
     BUSY.store(true, Relaxed);
     compiler_fence(SeqCst);
@@ -41,7 +41,13 @@ pub(super) fn alone<R>(step: impl FnOnce() -> R) -> Option<R> {
 }
 
 #[cold]
+#[inline(never)]
 fn arrives_first() -> bool {
+    ROLE.get() == Role::New && arrive()
+}
+
+#[inline(never)]
+fn arrive() -> bool {
     /// Held until the handshake is over, so that a third thread waits for it too.
     static HAS_FIRST: Mutex<bool> = Mutex::new(false);
     let mut has_first = HAS_FIRST.lock();

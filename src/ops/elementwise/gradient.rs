@@ -1,9 +1,10 @@
 //! The gradient of an elementwise function: one formula for each operand, and what each needs saved.
 
-use super::{Elementwise, MAX_OPERANDS};
+use super::Elementwise;
 use crate::autograd::Tape;
 use crate::base::{Result, fail};
 use crate::ops::term::{Term, term};
+use crate::plan::MAX_INPUTS;
 use crate::tensor::{Operand, Tensor};
 
 /// What a formula uses: the operands `a`, `b` and `c`, and the result.
@@ -11,7 +12,7 @@ pub(super) const NOTHING: u8 = 0;
 pub(super) const A: u8 = 1;
 pub(super) const B: u8 = 2;
 pub(super) const C: u8 = 4;
-pub(super) const RESULT: u8 = 1 << MAX_OPERANDS;
+pub(super) const RESULT: u8 = 1 << MAX_INPUTS;
 
 pub(super) struct Partial(pub u8, pub fn(&At) -> Term);
 
@@ -21,7 +22,7 @@ pub(super) const ZERO: Partial = Partial(NOTHING, |x| x.grad().then(|grad| grad.
 /// The values that a formula is evaluated at.
 pub(super) struct At<'a> {
     grad: &'a Tensor,
-    kept: &'a [Option<Term>; MAX_OPERANDS + 1],
+    kept: &'a [Option<Term>; MAX_INPUTS + 1],
 }
 
 impl At<'_> {
@@ -59,7 +60,7 @@ impl At<'_> {
     }
 
     pub fn result(&self) -> Term {
-        self.operand(MAX_OPERANDS)
+        self.operand(MAX_INPUTS)
     }
 }
 
@@ -74,7 +75,7 @@ impl Elementwise {
         // What every gradient uses is saved even for a view made under `no_grad`, whose gradient goes nowhere.
         let common = self.partials.iter().map(|partial| partial.0).reduce(|all, uses| all & uses);
         let uses = needed.fold(common.unwrap_or(NOTHING), |uses, (_, partial)| uses | partial.0);
-        let mut kept = [const { None }; MAX_OPERANDS + 1];
+        let mut kept = [const { None }; MAX_INPUTS + 1];
         for (at, &operand) in operands.iter().enumerate() {
             let is_used = uses & 1 << at != 0;
             kept[at] = match operand {
@@ -90,7 +91,7 @@ impl Elementwise {
             };
         }
         if uses & RESULT != 0 {
-            kept[MAX_OPERANDS] = Some(Term::Tensor(tape.save_result()?));
+            kept[MAX_INPUTS] = Some(Term::Tensor(tape.save_result()?));
         }
         Ok(move |grad: &Tensor, input: usize| match self.partials.get(input) {
             Some(Partial(_, formula)) => formula(&At { grad, kept: &kept }).done(),

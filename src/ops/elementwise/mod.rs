@@ -17,12 +17,10 @@ pub use math::*;
 pub use methods::Rounding;
 
 use super::output;
-use crate::base::{DType, Device, Kind, Result, Scalar, fail};
+use crate::base::{Code, DType, Device, Error, Kind, Result, Scalar, fail};
 use crate::layout::Layout;
-use crate::plan::{Input, MapOp, Promotion, Strided, check_computed, map, result_layout};
+use crate::plan::{Input, MAX_INPUTS, MapOp, Promotion, Strided, check_computed, lay_out_result, map};
 use crate::tensor::{Operand, Tensor};
-
-const MAX_OPERANDS: usize = 4;
 
 /// Where a result goes.
 #[derive(Clone, Copy)]
@@ -56,7 +54,7 @@ struct Call<'a> {
     name: &'static str,
     op: MapOp,
     compute: DType,
-    inputs: SmallVec<[Input<'a>; MAX_OPERANDS]>,
+    inputs: SmallVec<[Input<'a>; MAX_INPUTS]>,
     /// The result's layout, if it is new.
     layout: Layout,
     has_out: bool,
@@ -68,6 +66,11 @@ impl<'a> Call<'a> {
     /// The operand at this position, if it is a plain number.
     fn number(&self, at: usize) -> Option<Scalar> {
         if let Some(&Input::Value(value)) = self.inputs.get(at) { Some(value) } else { None }
+    }
+
+    fn run(&self, out: &Strided) -> Result<()> {
+        map(self.op, self.compute, out, &self.inputs)?;
+        self.finish.map_or(Ok(()), |op| map(op, self.compute, out, &[out.into()]))
     }
 
     fn rewrite(&mut self, op: MapOp, inputs: &[Input<'a>]) {
@@ -156,126 +159,154 @@ impl Elementwise {
     }
 
     /// Computes it, and returns the destination.
+    #[inline]
     pub fn apply(&'static self, operands: &[Operand], destination: Destination) -> Result<Tensor> {
-        if !self.arity.contains(&operands.len()) {
-            fail!(Argument, "`{}` takes {} operands, not {}", self.name, self.arity.start, operands.len());
-        }
-        let (mut snapshots, mut device) = ([const { None }; MAX_OPERANDS], Device::Cpu);
-        for (snapshot, operand) in snapshots.iter_mut().zip(operands) {
-            if let Operand::Tensor(tensor) = operand {
-                let data = tensor.peek(|data| snapshot.insert(data.clone()));
-                data.check_defined()?;
-                device = device.max(data.device());
-            }
-        }
-        let mut call = self.plan(operands, &snapshots, device)?;
-        call.has_out = matches!(destination, Destination::Out(_));
-        (self.adjust)(&mut call)?;
-        let Call { op, compute, ref inputs, layout, finish, .. } = call;
-        let dtype = if self.op.is_predicate() { DType::Bool } else { compute };
-        let run = |out: &Strided| {
-            map(op, compute, out, inputs)?;
-            finish.map_or(Ok(()), |op| map(op, compute, out, &[out.into()]))
-        };
-        match (destination, operands[0], &snapshots[0]) {
-            (Destination::New, ..) => {
-                let out = Strided::zeros(layout, dtype, device)?;
-                run(&out)?;
-                Tensor::computed(out, self.node_name(operands), operands, |tape| self.derive(tape, operands))
-            }
-            (Destination::InPlace, Operand::Tensor(target), Some(data)) => {
-                if layout.sizes != data.layout.sizes {
-                    fail!(Shape, "the result has shape {:?}, which does not fit in place in {:?}", layout.sizes(), data.sizes();
-                        "use the out-of-place `{}`, which makes a new tensor", self.name);
-                }
-                output::check_dtype(dtype, data.dtype, self.exact)?;
-                target.mutate(
-                    data,
-                    self.node_name(operands),
-                    operands,
-                    || run(data),
-                    |tape| self.derive(tape, operands),
-                )?;
-                Ok(target.clone())
-            }
-            (Destination::InPlace, ..) => fail!(Argument, "`{}_` needs a tensor to write to", self.name),
-            (Destination::Out(out), ..) => {
-                let data = out.snapshot()?;
-                output::check_untracked(out, operands)?;
-                output::check_dtype(dtype, data.dtype, self.exact)?;
-                if layout.sizes == data.layout.sizes {
-                    out.write(&data, || run(&data))?;
-                } else {
-                    output::check_resizable(&data, &layout.sizes)?;
-                    let result = Strided::zeros(layout, dtype, device)?;
-                    run(&result)?;
-                    out.store(&data, &result)?;
-                }
-                Ok(out.clone())
-            }
+        // With a constant count, each loop over the operands is straight code.
+        match operands.len() {
+            count if !self.arity.contains(&count) => Err(self.miscounted(count)),
+            1 => self.apply_to::<1>(operands, destination),
+            2 => self.apply_to::<2>(operands, destination),
+            3 => self.apply_to::<3>(operands, destination),
+            _ => self.apply_to::<MAX_INPUTS>(operands, destination),
         }
     }
 
-    #[inline(always)]
-    fn plan<'a>(
-        &self,
+    #[cold]
+    fn miscounted(&self, count: usize) -> Error {
+        Error::new(
+            Code::Argument,
+            format!("`{}` takes {} operands, not {count}", self.name, self.arity.start),
+        )
+    }
+
+    #[inline(never)]
+    fn apply_to<const N: usize>(
+        &'static self,
         operands: &[Operand],
-        snapshots: &'a [Option<Strided>],
-        device: Device,
-    ) -> Result<Call<'a>> {
-        let mut promotion = Promotion::default();
-        for at in self.promoted.clone() {
-            match (&snapshots[at], operands[at]) {
-                (Some(data), _) => promotion.tensor(data.dtype, data.ndim()),
-                (None, Operand::Scalar(number)) => promotion.number(number),
-                (None, Operand::Tensor(_)) => {}
+        destination: Destination,
+    ) -> Result<Tensor> {
+        let (operands, mut snapshots) = (&operands[..N], [const { None }; N]);
+        let (mut promotion, mut is_on_cuda) = (Promotion::NONE, false);
+        for at in 0..N {
+            match operands[at] {
+                Operand::Tensor(tensor) => {
+                    let data =
+                        tensor.peek(|data| data.clone_with(|clone| snapshots[at].get_or_insert(clone)));
+                    data.check_defined()?;
+                    is_on_cuda |= data.device().is_cuda();
+                    if self.promoted.contains(&at) {
+                        promotion.tensor(data.dtype, data.ndim());
+                    }
+                }
+                Operand::Scalar(number) if self.promoted.contains(&at) => promotion.number(number),
+                Operand::Scalar(_) => {}
             }
         }
-        let mut tensors = SmallVec::<[&Strided; MAX_OPERANDS]>::new();
         for data in snapshots.iter().flatten() {
             check_computed(data.dtype)?;
-            tensors.push(data);
         }
         let compute = self.compute_dtype(promotion.result())?;
-        let mut inputs = SmallVec::new();
-        for (at, (snapshot, operand)) in snapshots.iter().zip(operands).enumerate() {
-            let is_wide =
-                compute.widened() == compute || (self.wide_numbers && at > 0) || !self.promoted.contains(&at);
-            let number = match (snapshot, operand) {
-                // A 0-dim host tensor may join tensors on any device, and then acts as a number does.
-                (Some(data), _)
-                    if data.ndim() == 0
-                        && data.device() == Device::Cpu
-                        && (device.is_cuda()
-                            || (is_wide
-                                && compute.widened() != compute
-                                && data.dtype != compute
-                                && self.promoted.contains(&at))) =>
-                {
-                    data.first()?
-                }
-                (_, &Operand::Scalar(number)) => number,
-                (Some(data), _) => {
-                    inputs.push(Input::Elements(data));
-                    continue;
-                }
-                (None, _) => continue,
-            };
-            inputs.push(Input::Value(if is_wide { number } else { number.cast(compute) }));
-        }
-        let converted_to = if self.domain == Domain::Truth { promotion.result() } else { compute };
-        Ok(Call {
+        let mut call = Call {
             name: self.name,
             op: self.op,
             compute,
-            inputs,
-            layout: result_layout(&tensors, converted_to)?,
-            has_out: false,
+            inputs: SmallVec::new(),
+            layout: Layout::default(),
+            has_out: matches!(destination, Destination::Out(_)),
             finish: None,
-        })
+        };
+        for at in 0..N {
+            match (&snapshots[at], operands[at]) {
+                (Some(data), _) if data.ndim() == 0 && self.acts_as_number(at, data, compute, is_on_cuda) => {
+                    call.inputs.push(self.number_at(at, data.first()?, compute))
+                }
+                (Some(data), _) => call.inputs.push(Input::Elements(data)),
+                (None, Operand::Scalar(number)) => call.inputs.push(self.number_at(at, number, compute)),
+                (None, Operand::Tensor(_)) => {}
+            }
+        }
+        let converted_to = if self.domain == Domain::Truth { promotion.result() } else { compute };
+        lay_out_result(&mut call.layout, &snapshots, converted_to)?;
+        (self.adjust)(&mut call)?;
+        let device = snapshots.iter().flatten().filter(|_| is_on_cuda).map(Strided::device).max();
+        let (call, device) = (&call, device.unwrap_or_default());
+        match (destination, operands[0], &snapshots[0]) {
+            (Destination::New, ..) => self.run_into_new(call, operands, device),
+            (Destination::InPlace, Operand::Tensor(target), Some(data)) => {
+                self.run_in_place(call, operands, target, data).map(|()| target.clone())
+            }
+            (Destination::InPlace, ..) => fail!(Argument, "`{}_` needs a tensor to write to", self.name),
+            (Destination::Out(out), ..) => self.run_into(call, operands, out, device).map(|()| out.clone()),
+        }
     }
 
-    #[inline]
+    /// Whether a number in this place keeps its precision beside 16-bit floats.
+    #[inline(always)]
+    fn is_wide(&self, at: usize) -> bool {
+        (self.wide_numbers && at > 0) || !self.promoted.contains(&at)
+    }
+
+    #[inline(always)]
+    fn number_at(&self, at: usize, number: Scalar, compute: DType) -> Input<'static> {
+        let is_exact = compute.widened() == compute || self.is_wide(at);
+        Input::Value(if is_exact { number } else { number.cast(compute) })
+    }
+
+    /// A 0-dim host tensor may join tensors on any device, and then acts as a number does.
+    #[inline(never)]
+    fn acts_as_number(&self, at: usize, data: &Strided, compute: DType, is_on_cuda: bool) -> bool {
+        let keeps_precision = compute.widened() != compute
+            && data.dtype != compute
+            && self.is_wide(at)
+            && self.promoted.contains(&at);
+        data.device() == Device::Cpu && (is_on_cuda || keeps_precision)
+    }
+
+    #[inline(always)]
+    fn result_dtype(&self, call: &Call) -> DType {
+        if self.op.is_predicate() { DType::Bool } else { call.compute }
+    }
+
+    #[inline(never)]
+    fn run_into_new(&'static self, call: &Call, operands: &[Operand], device: Device) -> Result<Tensor> {
+        let out = Strided::zeros_as(&call.layout, self.result_dtype(call), device)?;
+        call.run(&out)?;
+        Tensor::computed(out, self.node_name(operands), operands, |tape| self.derive(tape, operands))
+    }
+
+    /// `data` is the snapshot of `target`, which is the first operand.
+    #[inline(never)]
+    fn run_in_place(
+        &'static self,
+        call: &Call,
+        operands: &[Operand],
+        target: &Tensor,
+        data: &Strided,
+    ) -> Result<()> {
+        if call.layout.sizes != data.layout.sizes {
+            fail!(Shape, "the result has shape {:?}, which does not fit in place in {:?}", call.layout.sizes(), data.sizes();
+                "use the out-of-place `{}`, which makes a new tensor", self.name);
+        }
+        output::check_dtype(self.result_dtype(call), data.dtype, self.exact)?;
+        let name = self.node_name(operands);
+        target.mutate(data, name, operands, || call.run(data), |tape| self.derive(tape, operands))
+    }
+
+    #[inline(never)]
+    fn run_into(&self, call: &Call, operands: &[Operand], out: &Tensor, device: Device) -> Result<()> {
+        let (data, dtype) = (out.snapshot()?, self.result_dtype(call));
+        output::check_untracked(out, operands)?;
+        output::check_dtype(dtype, data.dtype, self.exact)?;
+        if call.layout.sizes == data.layout.sizes {
+            return out.write(&data, || call.run(&data));
+        }
+        output::check_resizable(&data, &call.layout.sizes)?;
+        let result = Strided::zeros_as(&call.layout, dtype, device)?;
+        call.run(&result)?;
+        out.store(&data, &result)
+    }
+
+    #[inline(always)]
     fn compute_dtype(&self, promoted: DType) -> Result<DType> {
         let hint = match (self.domain, promoted.kind()) {
             (Domain::Truth, _) => return Ok(DType::Bool),

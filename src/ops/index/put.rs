@@ -1,6 +1,6 @@
 //! Advanced indexing: any mix of index tensors and masks.
 
-use smallvec::SmallVec;
+use smallvec::{SmallVec, smallvec};
 
 use super::{Put, check_same_dtype, read};
 use crate::base::{Code, DType, Dims, Error, Result, fail};
@@ -53,23 +53,25 @@ impl Advanced {
                 )
             })?;
         // The indices' shape takes the place of the dimensions that they choose, or goes first if those are apart.
-        let kept: SmallVec<[u8; 8]> =
-            (0..data.ndim() as u8).filter(|&dim| axes.iter().all(|axis| axis.dim != dim as usize)).collect();
-        let (before, after) = kept.split_at(if last - first + 1 == axes.len() { first } else { 0 });
-        let size = |dim: &u8| data.sizes()[*dim as usize];
-        let shape: Dims =
-            before.iter().map(size).chain(joint.iter().copied()).chain(after.iter().map(size)).collect();
+        let joint_at = if last - first + 1 == axes.len() { first } else { 0 };
+        let (mut shape, mut follows, mut after) = (Dims::new(), SmallVec::new(), 0);
+        for (dim, &size) in data.sizes().iter().enumerate() {
+            for &size in joint.iter().filter(|_| dim == joint_at) {
+                shape.push(size);
+                follows.push(None);
+            }
+            if axes.iter().all(|axis| axis.dim != dim) {
+                shape.push(size);
+                follows.push(Some(dim as u8));
+                after += usize::from(dim >= joint_at);
+            }
+        }
         check_sizes(&shape)?;
-        let follows = before
-            .iter()
-            .copied()
-            .map(Some)
-            .chain(joint.iter().map(|_| None))
-            .chain(after.iter().copied().map(Some))
-            .collect();
         for axis in &mut axes {
-            axis.index.layout = axis.index.layout.expanded(&joint)?;
-            after.iter().for_each(|_| axis.index.layout.push((1, 1)));
+            if axis.index.layout.sizes != joint {
+                axis.index.layout = axis.index.layout.expanded(&joint)?;
+            }
+            (0..after).for_each(|_| axis.index.layout.push((1, 1)));
         }
         let trusted = indices.iter().flatten().all(|index| is_mask(index.dtype));
         let unique = trusted && indices.iter().flatten().count() == 1;
@@ -79,8 +81,8 @@ impl Advanced {
     /// PyTorch orders the result's dimensions as an elementwise function of the table and the indices would.
     fn result_layout(&self, data: &Strided) -> Layout {
         let stepping = self.pick.stepping(&data.layout);
-        let inputs: SmallVec<[&Layout; 4]> =
-            [&stepping].into_iter().chain(self.pick.axes.iter().map(|axis| &axis.index.layout)).collect();
+        let mut inputs: SmallVec<[&Layout; 4]> = smallvec![&stepping];
+        self.pick.axes.iter().for_each(|axis| inputs.push(&axis.index.layout));
         Layout::following(&self.pick.shape, &inputs)
     }
 }
@@ -125,7 +127,11 @@ fn push_axes(axes: &mut SmallVec<[Axis; 1]>, index: Strided, dim: usize, sizes: 
 }
 
 fn snapshots(indices: &[Option<&Tensor>]) -> Result<Vec<Option<Strided>>> {
-    indices.iter().map(|index| index.map(Tensor::snapshot).transpose()).collect()
+    let mut all = Vec::with_capacity(indices.len());
+    for index in indices {
+        all.push(index.map(Tensor::snapshot).transpose()?);
+    }
+    Ok(all)
 }
 
 /// The one mask among `indices`, shaped to broadcast against `data`, if there is nothing else.
@@ -200,7 +206,7 @@ impl Tensor {
             &data,
             advanced.pick,
             layout,
-            &indices.iter().flatten().copied().collect::<Vec<_>>(),
+            &indices.iter().flatten().copied().collect::<SmallVec<[_; 4]>>(),
             "IndexBackward0",
         )
     }

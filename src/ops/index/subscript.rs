@@ -101,21 +101,21 @@ impl Index {
     }
 }
 
-/// Applies the basic parts, and tells `advanced` the dimension at which each other part then stands.
-/// `widths` is [`Index::width`] of each part, found beforehand because that takes locks.
-#[inline]
+/// Applies the basic parts to `view`, and tells `advanced` the dimension at which each other part then stands.
+/// `width_at` gives [`Index::width`] of each part; for a tensor that takes a lock, and has to be found beforehand.
+#[inline(always)]
 fn apply_basic(
-    layout: &Layout,
+    view: &mut Layout,
     parts: &[Index],
-    widths: &[usize],
+    width_at: impl Fn(usize) -> usize,
     mut advanced: impl FnMut(usize, &Index),
-) -> Result<Layout> {
-    let Some(mut spare) = layout.ndim().checked_sub(widths.iter().sum()) else {
-        return Err(too_many(layout.sizes()));
+) -> Result<()> {
+    let Some(mut spare) = view.ndim().checked_sub((0..parts.len()).map(&width_at).sum()) else {
+        return Err(too_many(view.sizes()));
     };
-    let mut view = layout.clone();
     let (mut dim, mut original_dim) = (0, 0);
-    for (part, &width) in parts.iter().zip(widths) {
+    for (at, part) in parts.iter().enumerate() {
+        let width = width_at(at);
         match *part {
             Index::At(position) => view.select(dim, wrap_index(position, view.sizes[dim], original_dim)?),
             Index::Slice { start, stop, step } => view.slice(dim, start, stop, step)?,
@@ -133,7 +133,7 @@ fn apply_basic(
             _ => width + skipped,
         };
     }
-    Ok(view)
+    Ok(())
 }
 
 /// The kind of view that the last basic part makes, which names the node.
@@ -156,47 +156,65 @@ fn without_leading_ones(value: &Tensor) -> Result<Tensor> {
 }
 
 impl Tensor {
+    /// The view that the basic parts select. If they select nothing that is this tensor, unless it `must_alias`.
+    #[inline(always)]
+    fn basic_view(
+        &self,
+        parts: &[Index],
+        width_at: impl Fn(usize) -> usize + Copy,
+        must_alias: bool,
+    ) -> Result<Tensor> {
+        let alias = must_alias.then_some(&ViewKind { name: "[...]", backward: "AliasBackward0" });
+        match view_kind(parts).or(alias) {
+            Some(kind) => self.viewed(kind, |_, view| apply_basic(view, parts, width_at, |_, _| {})),
+            None => {
+                apply_basic(&mut self.snapshot()?.layout, parts, width_at, |_, _| {}).map(|()| self.clone())
+            }
+        }
+    }
+
     /// The view that the basic parts select, and the advanced index that remains for it.
-    #[inline]
+    #[inline(always)]
     fn subscript(&self, parts: &[Index], must_alias: bool) -> Result<(Tensor, Vec<Option<Tensor>>)> {
         if parts.len() > 4 * MAX_DIMS {
             fail!(Limit, "a subscript can have {} parts, not {}", 4 * MAX_DIMS, parts.len());
+        } else if parts.iter().all(Index::is_basic) {
+            return Ok((self.basic_subscript(parts, must_alias)?, Vec::new()));
         }
-        let simplified;
-        let mut parts = parts;
-        if !parts.iter().all(Index::is_basic) {
-            simplified = parts.iter().map(Index::simplified).collect::<Result<Vec<_>>>()?;
-            parts = &simplified;
-        }
+        self.advanced_subscript(parts, must_alias)
+    }
+
+    #[inline(never)]
+    fn basic_subscript(&self, parts: &[Index], must_alias: bool) -> Result<Tensor> {
+        let width_at = |at: usize| usize::from(matches!(parts[at], Index::At(_) | Index::Slice { .. }));
+        self.basic_view(parts, width_at, must_alias)
+    }
+
+    #[inline(never)]
+    fn advanced_subscript(&self, parts: &[Index], must_alias: bool) -> Result<(Tensor, Vec<Option<Tensor>>)> {
+        let parts = &parts.iter().map(Index::simplified).collect::<Result<Vec<_>>>()?;
         let widths: SmallVec<[usize; 8]> = parts.iter().map(Index::width).collect();
-        let mut indices = Vec::new();
-        if !parts.iter().all(Index::is_basic) {
-            let (mut placed, mut covered) = (Vec::new(), 0);
-            apply_basic(&self.snapshot()?.layout, parts, &widths, |dim, part| {
-                placed.push((dim, part.clone()))
-            })?;
-            for (dim, part) in placed {
-                indices.extend((covered..dim).map(|_| None));
-                covered = dim + part.width().max(1);
-                indices.push(Some(match part {
-                    Index::Tensor(tensor) => tensor,
-                    _ => {
-                        Tensor::zeros(&[matches!(part, Index::Bool(true)).into()], (DType::I64, Device::Cpu))?
-                    }
-                }));
-            }
+        let (mut placed, mut indices, mut covered) = (Vec::new(), Vec::new(), 0);
+        let place = |dim, part: &Index| placed.push((dim, part.clone()));
+        apply_basic(&mut self.snapshot()?.layout, parts, |at| widths[at], place)?;
+        for (dim, part) in placed {
+            indices.extend((covered..dim).map(|_| None));
+            covered = dim + part.width().max(1);
+            indices.push(Some(match part {
+                Index::Tensor(tensor) => tensor,
+                _ => Tensor::zeros(&[matches!(part, Index::Bool(true)).into()], (DType::I64, Device::Cpu))?,
+            }));
         }
-        let alias = (must_alias && indices.is_empty())
-            .then_some(&ViewKind { name: "[...]", backward: "AliasBackward0" });
-        let view = match view_kind(parts).or(alias) {
-            Some(kind) => self.viewed(kind, |layout| apply_basic(layout, parts, &widths, |_, _| {}))?,
-            None => apply_basic(&self.snapshot()?.layout, parts, &widths, |_, _| {}).map(|_| self.clone())?,
-        };
-        Ok((view, indices))
+        Ok((self.basic_view(parts, |at| widths[at], must_alias && indices.is_empty())?, indices))
     }
 
     /// `self[parts]`: a view, unless a part is a tensor with dimensions or a bool.
     pub fn get(&self, parts: &[Index]) -> Result<Tensor> {
+        if let [Index::Tensor(index)] = parts
+            && index.peek(|index| index.ndim() > 0 && index.storage.is_valid())
+        {
+            return self.index(&[Some(index)]);
+        }
         let (view, indices) = self.subscript(parts, true)?;
         if indices.is_empty() {
             Ok(view)

@@ -36,12 +36,17 @@ pub struct Metered;
 /// Counts `change` more bytes as live, unless that would pass the limit.
 #[inline]
 fn count(change: isize) -> bool {
-    let pending = UNCOUNTED.get().saturating_add(change);
-    if -STEP < pending && pending < STEP {
+    count_locally(change) || count_shared(UNCOUNTED.get().saturating_add(change), change > 0)
+}
+
+#[inline(always)]
+fn count_locally(change: isize) -> bool {
+    let pending = UNCOUNTED.get().wrapping_add(change);
+    let is_little = -STEP < pending && pending < STEP;
+    if is_little {
         UNCOUNTED.set(pending);
-        return true;
     }
-    count_shared(pending, change > 0)
+    is_little
 }
 
 #[cold]
@@ -66,28 +71,40 @@ fn tensor_bytes() -> usize {
 
 #[inline]
 fn metered(growth: isize, allocate: impl FnOnce() -> *mut u8) -> *mut u8 {
-    if count(growth) {
-        let address = allocate();
-        if !address.is_null() {
-            return address;
-        }
+    if !count(growth) {
+        return explained(std::ptr::null_mut());
+    }
+    let address = allocate();
+    if address.is_null() {
         count(-growth);
     }
-    system::explain_abort();
-    std::ptr::null_mut()
+    explained(address)
+}
+
+#[inline(always)]
+fn explained(address: *mut u8) -> *mut u8 {
+    if address.is_null() {
+        system::explain_abort();
+    }
+    address
 }
 
 // SAFETY: each call goes to mimalloc unchanged, or fails with a null pointer.
 unsafe impl GlobalAlloc for Metered {
     #[inline]
     unsafe fn alloc(&self, layout: Layout) -> *mut u8 {
+        #[inline(never)]
+        unsafe fn in_full(layout: Layout) -> *mut u8 {
+            // SAFETY: the caller's promise.
+            metered(layout.size() as isize, || unsafe { MiMalloc.alloc(layout) })
+        }
         // SAFETY: the caller's promise. Every block is aligned to a word, and not asking for that is twice as fast.
-        metered(layout.size() as isize, || unsafe {
-            match layout.align() <= align_of::<usize>() {
-                true => libmimalloc_sys::mi_malloc(layout.size()).cast(),
-                false => MiMalloc.alloc(layout),
+        unsafe {
+            if layout.align() <= align_of::<usize>() && count_locally(layout.size() as isize) {
+                return explained(libmimalloc_sys::mi_malloc(layout.size()).cast());
             }
-        })
+            in_full(layout)
+        }
     }
 
     #[inline]
@@ -104,9 +121,20 @@ unsafe impl GlobalAlloc for Metered {
 
     #[inline]
     unsafe fn dealloc(&self, address: *mut u8, layout: Layout) {
-        count(-(layout.size() as isize));
+        #[cold]
+        #[inline(never)]
+        unsafe fn in_full(address: *mut u8, layout: Layout) {
+            count(-(layout.size() as isize));
+            // SAFETY: the caller's promise.
+            unsafe { MiMalloc.dealloc(address, layout) }
+        }
         // SAFETY: the caller's promise.
-        unsafe { MiMalloc.dealloc(address, layout) }
+        unsafe {
+            match count_locally(-(layout.size() as isize)) {
+                true => MiMalloc.dealloc(address, layout),
+                false => in_full(address, layout),
+            }
+        }
     }
 }
 

@@ -9,37 +9,49 @@ use crate::backend::cpu::pool::{Stop, split};
 use crate::backend::cpu::scratch::Buffer;
 use crate::backend::cpu::tiles::Tile;
 use crate::backend::cpu::walk::pieces;
-use crate::backend::kernel::{Argument, Map, Ramp};
+use crate::backend::kernel::{Argument, Map, Operand, Ramp};
 use crate::base::{DType, Result, Scalar};
 
 /// # Safety
 ///
 /// The map is a copy, and meets Note [Kernel contract].
-#[inline]
+#[inline(never)]
 pub unsafe fn run(map: &Map) -> Result<()> {
-    let target = map.compute;
     let bits;
     // A number is a source whose strides are all 0.
     let (source, address) = match map.arguments[0] {
         Argument::Operand(operand) => (map.nest.operands[operand].dtype, Source::Operand(operand)),
         Argument::Value(value) => {
-            bits = value.to_bits(target);
-            (target, Source::Value(&raw const bits as usize))
+            bits = value.to_bits(map.compute);
+            (map.compute, Source::Value(&raw const bits as usize))
         }
     };
-    let planes = move |tile: &Tile<OPERANDS>| {
-        let from = match address {
-            Source::Operand(operand) => tile.plane(operand, source),
-            Source::Value(address) => Plane { address, dtype: source, down: 0, across: 0 },
-        };
-        (tile.plane(0, target), from)
+    let (rows, columns) = match *map.nest.sizes {
+        [columns] => (1, columns as usize),
+        [columns, rows] => (rows as usize, columns as usize),
+        _ => (1, usize::MAX),
     };
-    if let Some(tile) = Tile::of(map.nest).filter(|tile| tile.count() <= TINY) {
-        let (to, from) = planes(&tile);
-        // SAFETY: the caller's promise.
-        unsafe { transfer(to, from, tile.down.size, tile.across.size) };
-        return Ok(());
+    // SAFETY: the caller's promise.
+    unsafe {
+        if rows * columns > TINY {
+            return in_tiles(map, source, address);
+        }
+        let plane = |operand: usize| {
+            let Operand { address, dtype, ref strides } = map.nest.operands[operand];
+            let &[across, down, ..] = strides.padded().expect("it has two dimensions at most");
+            Plane { address, dtype, down: down as isize, across: across as isize }
+        };
+        transfer(plane(0), address.plane(source, plane), rows, columns);
     }
+    Ok(())
+}
+
+#[inline(never)]
+unsafe fn in_tiles(map: &Map, source: DType, address: Source) -> Result<()> {
+    let target = map.compute;
+    let planes = move |tile: &Tile<OPERANDS>| {
+        (tile.plane(0, target), address.plane(source, |operand| tile.plane(operand, source)))
+    };
     let tiles = tiles_for(map, target.size().max(source.size()), false);
     split(tiles.count(), tiles.area() * (target.size() + source.size()), stop_for(map), &|range| {
         let (mut stage, stream) = (Buffer::<TILE_BYTES>::new(), stream_for(map));
@@ -61,6 +73,16 @@ pub unsafe fn run(map: &Map) -> Result<()> {
 enum Source {
     Operand(usize),
     Value(usize),
+}
+
+impl Source {
+    #[inline(always)]
+    fn plane(self, dtype: DType, of_operand: impl FnOnce(usize) -> Plane) -> Plane {
+        match self {
+            Source::Operand(operand) => of_operand(operand),
+            Source::Value(address) => Plane { address, dtype, down: 0, across: 0 },
+        }
+    }
 }
 
 /// # Safety

@@ -21,7 +21,7 @@ pub struct Function {
 
 impl Function {
     /// For any map but a copy.
-    #[inline]
+    #[inline(always)]
     pub fn of(map: &Map) -> Function {
         let (op, compute) = (map.op, map.compute);
         let plain = |run, dtype| Function {

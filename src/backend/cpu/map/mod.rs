@@ -15,7 +15,7 @@ use super::pool::{Stop, split};
 use super::scratch::Buffer;
 use super::tiles::{Tile, Tiles, for_locality};
 use super::walk::Nest;
-use crate::backend::kernel::{Argument, Map, MapOp, Operand};
+use crate::backend::kernel::{Argument, Loop, Map, MapOp, Operand};
 use crate::base::{DType, Result};
 
 const OPERANDS: usize = ARGUMENTS + 1;
@@ -23,27 +23,28 @@ const OPERANDS: usize = ARGUMENTS + 1;
 const TILE_BYTES: usize = 16 << 10;
 /// Up to this many elements, cutting a map up would take longer than computing it.
 const TINY: usize = 1024;
+/// Fewer elements than this fill no group, and go one at a time.
+const FEW: usize = GROUP / 4;
 
 /// # Safety
 ///
 /// The map meets Note [Kernel contract].
-#[inline]
+#[inline(always)]
 pub unsafe fn run(map: &Map) -> Result<()> {
     // SAFETY: the caller's promise.
-    unsafe {
-        if map.op == MapOp::Copy {
-            return copy::run(map);
+    unsafe { if map.op == MapOp::Copy { copy::run(map) } else { run_function(map) } }
+}
+
+#[inline(never)]
+unsafe fn run_function(map: &Map) -> Result<()> {
+    let mut work = Work { map, function: Function::of(map), values: [0; ARGUMENTS] };
+    for (position, argument) in map.arguments.iter().take(ARGUMENTS).enumerate() {
+        if let Argument::Value(value) = argument {
+            work.values[position] = value.to_bits(work.function.reads[position]);
         }
-        let function = Function::of(map);
-        let mut values = [0; ARGUMENTS];
-        for ((bits, argument), dtype) in values.iter_mut().zip(map.arguments).zip(function.reads) {
-            if let Argument::Value(value) = argument {
-                *bits = value.to_bits(dtype);
-            }
-        }
-        let work = Work { map, function, values };
-        if work.try_as_one_row() { Ok(()) } else { work.in_tiles() }
     }
+    // SAFETY: the caller's promise.
+    unsafe { if work.try_as_it_lies() { Ok(()) } else { work.in_tiles() } }
 }
 
 fn stop_for(map: &Map) -> Stop {
@@ -107,21 +108,25 @@ impl Work<'_> {
         dtype == in_loop && dtype == self.via(in_loop)
     }
 
-    /// Does the most common tiny maps with the least ado.
+    /// Does the most common tiny maps with the least ado: a short row, or a few elements.
     #[inline(always)]
-    unsafe fn try_as_one_row(&self) -> bool {
-        let (&[columns], operands) = (&*self.map.nest.sizes, &*self.map.nest.operands) else { return false };
+    unsafe fn try_as_it_lies(&self) -> bool {
+        let Loop { sizes, operands } = self.map.nest;
+        let (rows, columns) = match **sizes {
+            [columns] if columns as usize <= TINY => (1, columns as usize),
+            [columns, rows] if ((rows * columns) as usize) < FEW => (rows as usize, columns as usize),
+            _ => return false,
+        };
+        let goes_singly = rows * columns < FEW;
         let strip = |operand: usize, in_loop: DType| {
-            let operand = &operands[operand];
-            let stride = operand.strides[0];
-            (self.fits(operand.dtype, in_loop) && (stride == 0 || stride == in_loop.size() as i64))
-                .then_some(Strip { address: operand.address, down: 0, across: stride as isize })
+            let Operand { address, dtype, ref strides } = operands[operand];
+            let &[across, down, ..] = strides.padded()?;
+            (self.fits(dtype, in_loop) && (goes_singly || across == 0 || across == in_loop.size() as i64))
+                .then_some(Strip { address, down: down as isize, across: across as isize })
         };
-        let Some(out) = strip(0, self.function.writes).filter(|_| columns as usize <= TINY) else {
-            return false;
-        };
-        let mut block = Block { out, rows: 1, columns: columns as usize, ..Block::default() };
-        for (position, &argument) in self.map.arguments.iter().enumerate() {
+        let Some(out) = strip(0, self.function.writes) else { return false };
+        let mut block = Block { out, rows, columns, goes_singly, ..Block::default() };
+        for (position, &argument) in self.map.arguments.iter().take(ARGUMENTS).enumerate() {
             block.arguments[position] = match argument {
                 Argument::Value(_) => self.value(position),
                 Argument::Operand(operand) => match strip(operand, self.function.reads[position]) {
@@ -169,7 +174,7 @@ impl Work<'_> {
         let has_gaps = tile.across.strides[0] != self.map.nest.operands[0].dtype.size() as isize;
         let is_light =
             effort(self.map.op, self.map.compute) == 0 && self.map.compute.widened() == self.map.compute;
-        let goes_singly = rows * columns < GROUP / 4 || (has_gaps && is_light && columns >= 8);
+        let goes_singly = rows * columns < FEW || (has_gaps && is_light && columns >= 8);
         // Short rows are joined into one, which only operands without gaps can be part of as they are.
         let is_joined = !goes_singly && rows > 1 && columns < GROUP && rows * columns >= GROUP;
         let is_ready = |plane: Plane| {

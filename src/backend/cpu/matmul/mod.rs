@@ -59,7 +59,8 @@ struct Job {
 ///
 /// It meets Note [Kernel contract].
 pub unsafe fn run(matmul: &Matmul) -> Result<()> {
-    let mut batch = Nest::<3>::of(matmul.batch);
+    let mut batch = Nest::<3>::new();
+    batch.load(matmul.batch);
     let (mut job, is_transposed) = Job::new(matmul);
     if is_transposed {
         batch.starts.swap(1, 2);

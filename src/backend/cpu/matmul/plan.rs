@@ -17,7 +17,7 @@ const SHARED_WORK: usize = 8 << 10;
 
 impl Job {
     /// The plan for a product, and whether it is that of the transposed product.
-    #[inline]
+    #[inline(always)]
     pub(super) fn new(matmul: &Matmul) -> (Job, bool) {
         let Matmul { mut m, mut k, mut n, .. } = *matmul;
         let dtype = matmul.batch.operands[0].dtype;

@@ -93,12 +93,12 @@ struct Job<'a> {
     kept: Axis<2>,
     width: usize,
     /// Output, input, and the position in `kept`.
-    groups: Nest<3>,
+    groups: &'a Nest<3>,
     /// The two innermost folded loops, and how far a leaf extends along each.
     folded: [Axis<1>; 2],
     extent: [usize; 2],
     /// Input, the positions in `folded`, and the count of earlier steps.
-    leaves: Nest<4>,
+    leaves: &'a Nest<4>,
     steps: usize,
 }
 
@@ -107,8 +107,10 @@ struct Job<'a> {
 /// # Safety
 ///
 /// It meets Note [Kernel contract].
+#[inline(never)]
 pub unsafe fn run(reduce: &Reduce) -> Result<()> {
-    let job = Job::new(reduce);
+    let (groups, leaves) = (&mut Nest::new(), &mut Nest::new());
+    let job = Job::new(reduce, groups, leaves);
     let (groups, leaves) = (job.groups.count(), job.leaves.count());
     let cost = job.steps.saturating_mul(job.width * job.loops.item.size() * (1 + usize::from(job.is_staged)));
     let parts = if leaves == 1 { 1 } else { (WANTED_PIECES / groups).min(cost / PIECE_BYTES).min(leaves) };
@@ -220,7 +222,7 @@ impl Job<'_> {
         let start = [group.input, 0, 0, 0];
         let [address, column, row, first] = match index {
             0 => start,
-            _ => self.leaves.runs_from(start, index..index + 1).next().map_or(start, |(at, _)| at),
+            _ => self.leaves.at(start, index).0,
         };
         let [inner, outer] = self.folded;
         let (len, rows) = (self.extent[0].min(inner.size - column), self.extent[1].min(outer.size - row));

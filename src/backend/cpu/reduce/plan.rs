@@ -32,8 +32,9 @@ fn choose_way(kept: &[Axis<3>], inner: Axis<1>, is_long: bool, is_ordered: bool)
 }
 
 impl<'a> Job<'a> {
-    #[inline]
-    pub(super) fn new(reduce: &'a Reduce) -> Job<'a> {
+    /// The two nests are new. See Note [In place].
+    #[inline(always)]
+    pub(super) fn new(reduce: &'a Reduce, groups: &'a mut Nest<3>, leaves: &'a mut Nest<4>) -> Job<'a> {
         let source = reduce.kept.operands[1].dtype;
         let is_ordered = matches!(reduce.op, ReduceOp::ArgMin | ReduceOp::ArgMax);
         let loops = match reduce.op {
@@ -47,7 +48,7 @@ impl<'a> Job<'a> {
         });
         let [inner, outer] = folded;
 
-        let mut groups = Nest::<3>::of(reduce.kept);
+        groups.load(reduce.kept);
         let is_long = inner.size >= if loops.item.is_float() { 16 } else { 64 };
         let (way, dim) = choose_way(&groups.axes, inner, is_long, is_ordered);
         let Axis { size: outputs, strides: [out_stride, input_stride, _] } = groups.axes[dim];
@@ -103,7 +104,6 @@ impl<'a> Job<'a> {
             strides: [out_stride, input_stride, 1].map(|stride| scaled(stride, width)),
         };
 
-        let mut leaves = Nest { starts: [0; 4], axes: Default::default() };
         let mut steps = 1;
         for (dim, (&size, &stride)) in reduce.sizes.iter().zip(reduce.strides).enumerate() {
             let piece = extent.get(dim).copied().unwrap_or(1);

@@ -71,7 +71,8 @@ pub unsafe fn run(rows: &Rows) -> Result<()> {
     let (along, across) = loops(op, compute);
 
     // The fifth address counts rows.
-    let mut tiles = Nest::<5>::of(rows.nest);
+    let mut tiles = Nest::<5>::new();
+    tiles.load(rows.nest);
     let is_short = length < if op == RowOp::CumSum { 4 } else { 12 };
     let abreast = (0..tiles.axes.len())
         .filter(|&dim| tiles.axes[dim].size >= 8)
