@@ -170,6 +170,9 @@ unsafe fn copy<T: Copy, const N: usize>(to: Plane, from: Plane, rows: usize, col
     // SAFETY: the caller's promise; each arm touches only the rectangle.
     unsafe {
         if to.across == size && from.across == size {
+            if from.down == 0 && rows >= 2 * REPEATS && columns <= 4 * N && to.is_one_run(columns) {
+                return repeat_row(to, from, rows, columns * size as usize);
+            }
             return copy_rows(to, from, rows, columns * size as usize);
         }
         let is_turned = to.across == size && from.down == size;
@@ -193,6 +196,22 @@ unsafe fn copy<T: Copy, const N: usize>(to: Plane, from: Plane, rows: usize, col
         } else {
             copy_strided::<T>(to, from, rows, columns)
         }
+    }
+}
+
+/// How many copies of a short row make a whole number of cache lines, whatever its length.
+const REPEATS: usize = 64;
+
+/// Fills a run with `rows` copies of `len` bytes: the first few one by one, and the rest from those.
+#[inline(never)]
+unsafe fn repeat_row(to: Plane, from: Plane, rows: usize, len: usize) {
+    let (block, whole) = (Plane { down: 0, ..to }, rows / REPEATS);
+    let blocks = Plane { down: to.down * REPEATS as isize, ..to };
+    // SAFETY: the caller's promise, and the first block is complete before it is read.
+    unsafe {
+        copy_rows(to, from, REPEATS, len);
+        copy_rows(blocks.at(1, 0), block, whole - 1, REPEATS * len);
+        copy_rows(blocks.at(whole, 0), block, 1, rows % REPEATS * len);
     }
 }
 

@@ -1,7 +1,7 @@
 //! Reads through offsets.
 
 use super::locate::with_offsets;
-use super::{LOOKAHEAD, area_of, element_cost, for_tiles, moves_rows};
+use super::{LOOKAHEAD, area_of, element_cost, for_columns, for_tiles, moves_rows};
 use crate::backend::cpu::bulk::Stream;
 use crate::backend::cpu::isa::{prefetch, vectorized};
 use crate::backend::cpu::number::{load, store};
@@ -68,9 +68,9 @@ unsafe fn elements<T: Copy>(tile: &Tile<3>) {
         // SAFETY: the caller's promise.
         unsafe {
             if is_plain {
-                for column in 0..across.size {
-                    store::<T>(out, column, load(table.wrapping_add(load(offsets, column)), 0));
-                }
+                for_columns::<T>(across.size, table, down.strides[1], move |column| {
+                    store::<T>(out, column, load(table.wrapping_add(load(offsets, column)), 0))
+                });
             } else {
                 for column in 0..across.size {
                     let [out, table, offsets] = across.advance(start, column);

@@ -78,6 +78,40 @@ pub unsafe fn locate(locate: &Locate) -> Result<Outcome> {
     Ok(first.map_or(Outcome::Done, Outcome::BadIndex))
 }
 
+/// The indices of a tile of a gather or scatter, without the rows and columns that only repeat.
+#[inline(always)]
+fn distinct_indices(nest: &Loop, tile: &Tile<3>) -> (Plane, usize, usize) {
+    let indices = tile.plane(2, nest.operands[2].dtype);
+    let rows = if indices.down == 0 { 1 } else { tile.down.size };
+    (indices, rows, if indices.across == 0 { 1 } else { tile.across.size })
+}
+
+/// Whether all the tiles' indices are in `0..size`.
+///
+/// # Safety
+///
+/// As for [`with_offsets`].
+pub unsafe fn are_positions(nest: &Loop, size: i64, mut tiles: &mut dyn Iterator<Item = Tile<3>>) -> bool {
+    let mut widened = Stage::new();
+    // SAFETY: the caller's promise.
+    (&mut tiles).all(|tile| unsafe {
+        let (indices, rows, columns) = distinct_indices(nest, &tile);
+        let packed = indices.as_packed(DType::I64, rows, columns, widened.address());
+        vectorized(
+            #[inline(always)]
+            move || {
+                // The sign is set by an index that is negative, or that is not below the size.
+                let mut signs = 0;
+                for at in 0..rows * columns {
+                    let index: i64 = load(packed, at);
+                    signs |= index | !index.wrapping_sub(size);
+                }
+                signs >= 0
+            },
+        )
+    })
+}
+
 /// Calls `work` on each tile of a gather or scatter, with offsets for its third operand. If those are indices
 /// they are resolved first, and a bad one ends the work with false.
 ///
@@ -95,9 +129,7 @@ pub unsafe fn with_offsets(
     let mut held = None;
     for mut tile in tiles {
         if let Some(indexed) = indexed {
-            let indices = tile.plane(2, nest.operands[2].dtype);
-            let rows = if indices.down == 0 { 1 } else { tile.down.size };
-            let columns = if indices.across == 0 { 1 } else { tile.across.size };
+            let (indices, rows, columns) = distinct_indices(nest, &tile);
             // SAFETY: the caller's promise.
             let is_in_range = held.replace((indices, rows, columns)) == Some((indices, rows, columns))
                 || unsafe {

@@ -12,6 +12,7 @@ pub use scatter::scatter;
 
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
+use super::isa::prefetch;
 use super::pool::{Stop, split};
 use super::tiles::{Tile, Tiles};
 use super::walk::Nest;
@@ -24,6 +25,22 @@ const AREA: usize = 2048;
 const JUMP_COST: usize = 48;
 /// How many rows ahead of the one in hand the next is fetched.
 const LOOKAHEAD: usize = 4;
+
+/// Visits `count` columns. If each row has a part of the table to itself, `pitch` bytes after the last, this
+/// meanwhile fetches the next part. That is about to be used in no order, which the processor cannot foresee.
+#[inline(always)]
+fn for_columns<T>(count: usize, table: usize, pitch: isize, visit: impl Fn(usize)) {
+    let eighths = if pitch >= 256 { count / 8 } else { 0 };
+    for start in (0..eighths).map(|eighth| 8 * eighth) {
+        prefetch(table.wrapping_add_signed(pitch).wrapping_add(start * size_of::<T>()));
+        for column in 0..8 {
+            visit(start + column);
+        }
+    }
+    for column in 8 * eighths..count {
+        visit(column);
+    }
+}
 
 /// Calls `work` with runs of tiles that cover a loop, on several threads if `cost` for each element pays for
 /// them. Says whether every call gave true.

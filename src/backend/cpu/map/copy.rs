@@ -1,6 +1,6 @@
 //! The maps that compute nothing: copies, casts, fills and ramps.
 
-use super::{OPERANDS, TILE_BYTES, TINY, stop_for, stream_for, tiles_for};
+use super::{GROUP, OPERANDS, TILE_BYTES, TINY, stop_for, stream_for, tiles_for};
 use crate::backend::cpu::bulk::Stream;
 use crate::backend::cpu::isa::vectorized;
 use crate::backend::cpu::number::store;
@@ -52,7 +52,7 @@ unsafe fn in_tiles(map: &Map, source: DType, address: Source) -> Result<()> {
     let planes = move |tile: &Tile<OPERANDS>| {
         (tile.plane(0, target), address.plane(source, |operand| tile.plane(operand, source)))
     };
-    let tiles = tiles_for(map, target.size().max(source.size()), false);
+    let tiles = tiles_for(map, target.size().max(source.size()), map.nest.sizes[0] < GROUP as i64);
     split(tiles.count(), tiles.area() * (target.size() + source.size()), stop_for(map), &|range| {
         let (mut stage, stream) = (Buffer::<TILE_BYTES>::new(), stream_for(map));
         for tile in tiles.range(range) {

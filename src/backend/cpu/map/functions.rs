@@ -77,7 +77,7 @@ macro_rules! each {
     (|$a:ident: $A:ty, $b:ident: $B:ty| -> $O:ty { $quick:expr } else { $slow:expr }) => {
         // SAFETY: the promise of a `Run`'s caller.
         |block| unsafe {
-            apply::<$O, $A, $B, (), ()>(
+            apply::<$O, $A, $B, (), (), 2>(
                 block,
                 #[inline(always)] |$a, $b, (), ()| $quick,
                 #[inline(always)] |results, len, a, b| replace_nans(results, len, a, b, |$a, $b| $slow),
@@ -91,7 +91,7 @@ macro_rules! each {
     (|$a:ident: $A:ty, $b:ident: $B:ty, $c:ident: $C:ty, $d:ident: $D:ty| -> $O:ty { $value:expr }) => {
         // SAFETY: the promise of a `Run`'s caller.
         |block| unsafe {
-            apply::<$O, $A, $B, $C, $D>(block, #[inline(always)] |$a, $b, $c, $d| $value, keep)
+            apply::<$O, $A, $B, $C, $D, 1>(block, #[inline(always)] |$a, $b, $c, $d| $value, keep)
         }
     };
 }
@@ -202,6 +202,7 @@ fn of_halves<T: Lane<Wide = f32>>(map: &Map) -> Option<(Run, Option<usize>)> {
         (Mul, Some(1)) => each!(|a: T, b: f32| -> T { a * b }),
         (Div, Some(1)) => each!(|a: T, b: f32| -> T { a / b }),
         (Div, None) => each!(|a: T, b: T| -> T { a / b }),
+        (Sqrt, None) => each!(|a: T| -> T { a.sqrt() }),
         (Lerp, Some(2)) => each!(|a: T, b: T, c: f32| -> T { lerp(a, b, c) }),
         (Lerp, None) => each!(|a: T, b: T, c: T| -> T { lerp(a, b, c) }),
         (op, None) => of_any::<T, f32>(op)?,

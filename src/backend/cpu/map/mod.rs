@@ -7,7 +7,7 @@ mod lanes;
 pub use copy::ramp;
 use functions::{Function, effort};
 pub(super) use lanes::Lane;
-use lanes::{ARGUMENTS, Block, GROUP, Strip};
+use lanes::{ARGUMENTS, Block, GROUP, Strip, lanes_for};
 
 use super::bulk::Stream;
 use super::plane::{Plane, transfer_via};
@@ -58,7 +58,7 @@ fn stream_for(map: &Map) -> Option<Stream> {
     is_only_written.then(|| Stream::for_output(map.nest.count() * out.dtype.size()))?
 }
 
-/// Cuts up a map whose widest element has `size` bytes. `needs_stages` says if an operand has to be converted.
+/// Cuts up a map whose widest element has `size` bytes. `needs_stages` says if its tiles have to fit a stage.
 fn tiles_for(map: &Map, size: usize, needs_stages: bool) -> Tiles<OPERANDS> {
     let nest = map.nest;
     let has_plain_rows = |operand: &Operand| [0, operand.dtype.size() as i64].contains(&operand.strides[0]);
@@ -67,7 +67,7 @@ fn tiles_for(map: &Map, size: usize, needs_stages: bool) -> Tiles<OPERANDS> {
     } else if stream_for(map).is_some() {
         // In short turns, reading and streaming overlap.
         TILE_BYTES / 4
-    } else if needs_stages || nest.sizes[0] < GROUP as i64 {
+    } else if needs_stages {
         TILE_BYTES
     } else {
         (nest.count() * size / 16).next_multiple_of(TILE_BYTES).clamp(TILE_BYTES, 16 * TILE_BYTES)
@@ -88,6 +88,13 @@ struct Stages {
     arguments: [Buffer<TILE_BYTES>; ARGUMENTS],
     /// The rectangle that each argument's buffer holds. A broadcast one comes up again and again.
     held: [Option<(Plane, usize, usize)>; ARGUMENTS],
+}
+
+impl Stages {
+    #[inline(always)]
+    fn new() -> Stages {
+        Stages { out: Buffer::new(), arguments: [const { Buffer::new() }; _], held: [None; _] }
+    }
 }
 
 impl Work<'_> {
@@ -140,49 +147,73 @@ impl Work<'_> {
         true
     }
 
+    /// Whether short rows are joined into one, which only operands without gaps can be part of as they are. For
+    /// little arithmetic on whole vectors, that pays only if the others repeat, and so are staged just once.
+    fn joins_rows(&self) -> bool {
+        let (Loop { sizes, operands }, [first, second, ..]) = (self.map.nest, self.function.reads);
+        let is_cheap = |Operand { strides, .. }: &Operand| [0, strides[0] * sizes[0]].contains(&strides[1]);
+        sizes.len() > 1
+            && sizes[0] < GROUP as i64
+            && (effort(self.map.op, self.map.compute) > 0
+                || (sizes[0] as usize)
+                    < 3 * lanes_for([self.function.writes, first, second].map(DType::size)) / 2
+                || operands.iter().all(is_cheap))
+    }
+
+    #[inline(never)]
+    unsafe fn in_one_tile(&self, tile: &Tile<OPERANDS>) {
+        // SAFETY: the caller's promise, and a tiny tile fits the stages.
+        unsafe { self.compute(tile, &mut Stages::new(), None, self.joins_rows()) }
+    }
+
     #[inline(never)]
     unsafe fn in_tiles(&self) -> Result<()> {
         let nest = self.map.nest;
-        let stages =
-            || Stages { out: Buffer::new(), arguments: [const { Buffer::new() }; _], held: [None; _] };
         if let Some(tile) = Tile::of(nest).filter(|tile| tile.count() <= TINY) {
-            // SAFETY: the caller's promise, and a tiny tile fits the stages.
-            unsafe { self.compute(&tile, &mut stages(), None) };
+            // SAFETY: the caller's promise.
+            unsafe { self.in_one_tile(&tile) };
             return Ok(());
         }
+        let joins_rows = self.joins_rows();
         let size = self.function.reads[1].size().max(self.function.reads[0].size());
         let fits = |operand: usize, in_loop| self.fits(nest.operands[operand].dtype, in_loop);
         let converts = |(argument, in_loop): (&Argument, DType)| matches!(*argument, Argument::Operand(operand) if !fits(operand, in_loop));
-        let needs_stages = !fits(0, self.function.writes)
+        let needs_stages = joins_rows
+            || !fits(0, self.function.writes)
             || self.map.arguments.iter().zip(self.function.reads).any(converts);
         let tiles = tiles_for(self.map, size, needs_stages);
         let touched: usize = nest.operands.iter().map(|operand| operand.dtype.size()).sum();
         let cost = touched + size * effort(self.map.op, self.map.compute);
         split(tiles.count(), tiles.area() * cost, stop_for(self.map), &|range| {
-            let (mut stages, stream) = (stages(), stream_for(self.map));
+            let (mut stages, stream) = (Stages::new(), stream_for(self.map));
             for tile in tiles.range(range) {
                 // SAFETY: the caller's promise; tiles are distinct, and each fits the stages.
-                unsafe { self.compute(&tile, &mut stages, stream.as_ref()) };
+                unsafe { self.compute(&tile, &mut stages, stream.as_ref(), joins_rows) };
             }
             Ok(())
         })
     }
 
-    unsafe fn compute(&self, tile: &Tile<OPERANDS>, stages: &mut Stages, stream: Option<&Stream>) {
+    unsafe fn compute(
+        &self,
+        tile: &Tile<OPERANDS>,
+        stages: &mut Stages,
+        stream: Option<&Stream>,
+        joins_rows: bool,
+    ) {
         let (rows, columns) = (tile.down.size, tile.across.size);
         // Staging does not pay for a few elements, nor for little arithmetic whose results go singly anyway.
         let has_gaps = tile.across.strides[0] != self.map.nest.operands[0].dtype.size() as isize;
         let is_light =
             effort(self.map.op, self.map.compute) == 0 && self.map.compute.widened() == self.map.compute;
         let goes_singly = rows * columns < FEW || (has_gaps && is_light && columns >= 8);
-        // Short rows are joined into one, which only operands without gaps can be part of as they are.
-        let is_joined = !goes_singly && rows > 1 && columns < GROUP && rows * columns >= GROUP;
+        let plane = |operand: usize| tile.plane(operand, self.map.nest.operands[operand].dtype);
+        let is_joined = joins_rows && !goes_singly && rows > 1 && rows * columns >= GROUP;
         let is_ready = |plane: Plane| {
             goes_singly
                 || ((plane.has_dense_rows() || plane.across == 0)
                     && (!is_joined || plane.is_one_run(columns)))
         };
-        let plane = |operand: usize| tile.plane(operand, self.map.nest.operands[operand].dtype);
         let strip = |plane: Plane| Strip { address: plane.address, down: plane.down, across: plane.across };
 
         let mut block = Block { rows, columns, goes_singly, ..Block::default() };
