@@ -35,16 +35,22 @@ impl Strided {
         let out = Strided::zeros(layout, self.dtype, self.device())?;
         // SAFETY: the margins and the inside cover the output, which is dropped unread if any write fails.
         unsafe { out.storage.lock().mark_written(out.byte_range()) };
+        // Margins beside short rows share their cache lines, so one pass over all is faster.
+        let is_narrow = self.sizes().last() != out.sizes().last()
+            && self.sizes().last().is_some_and(|&columns| columns < 512 / self.dtype.size() as i64);
+        if is_narrow {
+            out.fill(Input::Value(value))?;
+        }
         let mut inside = out.layout.clone();
         for (dim, (&start, &size)) in corner.iter().zip(self.sizes()).enumerate() {
             let after = inside.sizes[dim] - size - start;
             assert!(start >= 0 && after >= 0);
-            for (from, length) in
-                [(0, start), (start + size, after)].into_iter().filter(|margin| margin.1 > 0)
-            {
-                out.with(inside.narrowed(dim, from, length)).fill(Input::Value(value))?;
+            for (from, length) in [(0, start), (start + size, after)] {
+                if length > 0 && !is_narrow {
+                    out.with(inside.narrowed(dim, from, length)).fill(Input::Value(value))?;
+                }
             }
-            inside = inside.narrowed(dim, start, size);
+            inside.narrow(dim, start, size);
         }
         out.with(inside).copy_from(self, false).map(|()| out)
     }

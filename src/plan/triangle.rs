@@ -7,8 +7,8 @@ use crate::backend::kernel::{Kernel, Triangle};
 use crate::base::{DType, Result, Scalar};
 use crate::layout::{DimSet, Layout};
 
-/// With shorter rows, a mask costs less than two runs for each.
-const SHORTEST_ROW: i64 = 96;
+/// With shorter rows, a mask costs less than two runs for each: if it serves one matrix, and if it serves many.
+const SHORTEST_ROWS: [i64; 2] = [32, 96];
 
 /// Sets `out` to the matrices of `source`, which has its shape and dtype and is not empty, with zeros above a
 /// diagonal if `lower`, and else below it.
@@ -17,10 +17,8 @@ pub(crate) fn triangle(out: &Strided, source: &Strided, lower: bool, diagonal: i
     check_computed(source.dtype)?;
     let (both, last) = ([out, source], out.ndim() - 1);
     let (rows, columns) = (out.sizes()[last - 1], out.sizes()[last]);
-    if out.device().is_cuda()
-        || columns < SHORTEST_ROW
-        || both.iter().any(|part| part.layout.strides[last] != 1)
-    {
+    let shortest = SHORTEST_ROWS[usize::from(out.numel() / 4 >= rows * columns)];
+    if out.device().is_cuda() || columns < shortest || out.layout.strides[last] != 1 {
         let kept = mask(source, [rows, columns], lower, diagonal)?;
         return map(
             MapOp::Where,
@@ -28,6 +26,9 @@ pub(crate) fn triangle(out: &Strided, source: &Strided, lower: bool, diagonal: i
             out,
             &[(&kept).into(), source.into(), Input::Value(Scalar::Int(0))],
         );
+    }
+    if source.layout.strides[last] != 1 {
+        return out.copy_from(source, false).and_then(|()| triangle(out, out, lower, diagonal));
     }
     let (batch, members) = (&mut Nest::new(), both.map(|part| (&part.layout, part.dtype)));
     let batch = batch.plan_over(DimSet::ALL.below(last - 1), out.sizes(), &members, Order::StridesOf(0));

@@ -145,8 +145,18 @@ impl Brain {
     #[inline(always)]
     pub fn narrow(value: f32) -> Brain {
         let bits = value.to_bits();
-        let rounded = bits.wrapping_add(0x7fff + (bits >> 16 & 1));
-        Brain((if value.is_nan() { bits | 0x40_0000 } else { rounded } >> 16) as u16)
+        Brain((if value.is_nan() { bits | 0x40_0000 } else { Brain::rounded(bits) } >> 16) as u16)
+    }
+
+    #[inline(always)]
+    fn rounded(bits: u32) -> u32 {
+        bits.wrapping_add(0x7fff + (bits >> 16 & 1))
+    }
+
+    /// A NaN that comes of this is quiet and has no low bits, so it needs no test.
+    #[inline(always)]
+    pub fn plus(self, other: Brain) -> Brain {
+        Brain((Brain::rounded((self.widen() + other.widen()).to_bits()) >> 16) as u16)
     }
 }
 
@@ -265,13 +275,10 @@ targets! {
 pub unsafe fn widen_f16(isa: Isa, to: *mut f32, from: *const f16, len: usize) {
     // SAFETY: the caller's promise.
     unsafe {
-        let done = match isa {
-            Isa::Portable => 0,
+        match isa {
+            Isa::Portable => (0..len).for_each(|index| *to.add(index) = (*from.add(index)).to_f32()),
             #[cfg(target_arch = "x86_64")]
             _ => super::x86::widen_f16(isa, to, from, len),
-        };
-        for index in done..len {
-            *to.add(index) = (*from.add(index)).to_f32();
         }
     }
 }
@@ -281,13 +288,10 @@ pub unsafe fn widen_f16(isa: Isa, to: *mut f32, from: *const f16, len: usize) {
 pub unsafe fn narrow_f16(isa: Isa, to: *mut f16, from: *const f32, len: usize) {
     // SAFETY: the caller's promise.
     unsafe {
-        let done = match isa {
-            Isa::Portable => 0,
+        match isa {
+            Isa::Portable => (0..len).for_each(|index| *to.add(index) = f16::from_f32(*from.add(index))),
             #[cfg(target_arch = "x86_64")]
             _ => super::x86::narrow_f16(isa, to, from, len),
-        };
-        for index in done..len {
-            *to.add(index) = f16::from_f32(*from.add(index));
         }
     }
 }

@@ -150,7 +150,7 @@ unsafe fn staged(to: Plane, via: DType, from: Plane, rows: usize, columns: usize
 unsafe fn convert(to: Plane, from: Plane, rows: usize, columns: usize) {
     let is_ready = |plane: Plane| {
         (plane.has_dense_rows() || (rows, columns) == (1, 1))
-            && (rows == 1 || columns >= 16 || plane.is_one_run(columns))
+            && (rows == 1 || columns >= 96 || plane.is_one_run(columns))
     };
     // SAFETY: the caller's promise.
     unsafe {
@@ -175,7 +175,13 @@ unsafe fn copy<T: Copy, const N: usize>(to: Plane, from: Plane, rows: usize, col
             }
             return copy_rows(to, from, rows, columns * size as usize);
         }
+        if to.across == size && from.across == 0 && columns >= N && rows >= 4 {
+            return spread_column::<T, N>(to, from, rows, columns);
+        }
         let is_turned = to.across == size && from.down == size;
+        if is_turned && from.across != 0 && is_crowded::<N>(to.down) && rows.min(columns) >= 4 * N {
+            return turn_through_stage::<T, N>(to, from, rows, columns);
+        }
         if is_turned && (2..=4).contains(&columns) && rows >= 16 && to.is_one_run(columns) {
             return interleave::<T>(to, from, rows, columns);
         }
@@ -199,6 +205,31 @@ unsafe fn copy<T: Copy, const N: usize>(to: Plane, from: Plane, rows: usize, col
     }
 }
 
+/// Whether the `4 * N` rows that a transposition writes at a time share so few cache sets that a line is gone
+/// before it is written whole.
+#[inline(always)]
+fn is_crowded<const N: usize>(pitch: isize) -> bool {
+    const NEAR: isize = 8;
+    pitch > NEAR && (pitch + NEAR) % (16384 / N.max(4) as isize) <= 2 * NEAR
+}
+
+/// Transposes into a buffer, from which such rows can be written one at a time.
+#[inline(never)]
+unsafe fn turn_through_stage<T: Copy, const N: usize>(to: Plane, from: Plane, rows: usize, columns: usize) {
+    const ROWS: usize = 64;
+    let mut buffer = Buffer::<{ ROWS * 256 }>::new();
+    for (row, height) in pieces(rows, ROWS) {
+        for (column, width) in pieces(columns, 16 * N) {
+            let stage = Plane::packed(buffer.address(), to.dtype, width);
+            // SAFETY: the piece lies within both planes, and fits the buffer.
+            unsafe {
+                copy::<T, N>(stage, from.at(row, column), height, width);
+                copy_rows(to.at(row, column), stage, height, width * size_of::<T>());
+            }
+        }
+    }
+}
+
 /// How many copies of a short row make a whole number of cache lines, whatever its length.
 const REPEATS: usize = 64;
 
@@ -213,6 +244,44 @@ unsafe fn repeat_row(to: Plane, from: Plane, rows: usize, len: usize) {
         copy_rows(blocks.at(1, 0), block, whole - 1, REPEATS * len);
         copy_rows(blocks.at(whole, 0), block, 1, rows % REPEATS * len);
     }
+}
+
+/// Fills each row, of at least 16 bytes, with one element of a column.
+unsafe fn spread_column<T: Copy, const N: usize>(to: Plane, from: Plane, rows: usize, columns: usize) {
+    /// Stores `PARTS` times 16 bytes at once. The last store overlaps the one before it.
+    #[inline(always)]
+    unsafe fn by<T: Copy, const N: usize, const PARTS: usize>(
+        to: Plane,
+        from: Plane,
+        rows: usize,
+        columns: usize,
+    ) {
+        let (step, last) = (16 * PARTS, (columns - N * PARTS) * size_of::<T>());
+        for row in 0..rows {
+            // SAFETY: the caller's promise, and every store lies within its row.
+            unsafe {
+                let (target, repeated) = (to.row(row), [[load::<T>(from.row(row), 0); N]; PARTS]);
+                store(target, 0, repeated);
+                let mut at = step - target % step;
+                while PARTS == 4 && last > step && at < last {
+                    store(target + at, 0, repeated);
+                    at += step;
+                }
+                store(target + last, 0, repeated);
+            }
+        }
+    }
+    vectorized(
+        #[inline(always)]
+        // SAFETY: the caller's promise.
+        move || unsafe {
+            match columns / N {
+                1 => by::<T, N, 1>(to, from, rows, columns),
+                2 | 3 => by::<T, N, 2>(to, from, rows, columns),
+                _ => by::<T, N, 4>(to, from, rows, columns),
+            }
+        },
+    )
 }
 
 /// Weaves two to four contiguous columns into one run, as from planes of colour to pixels.

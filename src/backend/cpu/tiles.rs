@@ -126,7 +126,7 @@ pub fn for_locality<const N: usize>(nest: Nest<N>, area: usize) -> Tiles<N> {
         None => (1, area),
     };
     let is_roomy =
-        |axis: &Axis<N>| inner.size * axis.size >= if turned.is_some() { 4 * TURN } else { area / 4 };
+        |axis: &Axis<N>| inner.size * axis.size >= if turned.is_some() { 4 * TURN } else { area / 16 };
     let row_axis = match outer.get(row_axis - 1) {
         Some(axis) if !is_roomy(axis) => {
             candidates.find(|(_, axis)| is_roomy(axis)).map_or(row_axis, |(position, _)| position)

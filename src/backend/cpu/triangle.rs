@@ -15,10 +15,11 @@ pub unsafe fn run(triangle: &Triangle) {
     // The third address counts rows.
     let mut rows = Nest::<3>::of(triangle.batch);
     rows.axes.insert(0, Axis { size: triangle.rows, strides: [steps[0] as isize, steps[1] as isize, 1] });
+    let rows = &rows;
     split_all(rows.count(), 2 * columns * size + 64, |range| {
         vectorized(
             #[inline(always)]
-            || {
+            move || {
                 for [to, from, row] in rows.steps(range) {
                     let edge =
                         diagonal.saturating_add(row as i64 + i64::from(lower)).clamp(0, columns as i64);
@@ -29,7 +30,9 @@ pub unsafe fn run(triangle: &Triangle) {
                         if to != from {
                             copy_bytes(to + kept.start, from + kept.start, kept.len());
                         }
-                        ((to + zeroed.start) as *mut u8).write_bytes(0, zeroed.len());
+                        if !zeroed.is_empty() {
+                            ((to + zeroed.start) as *mut u8).write_bytes(0, zeroed.len());
+                        }
                     }
                 }
             },

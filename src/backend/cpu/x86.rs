@@ -10,9 +10,9 @@ use half::f16;
 use super::isa::Isa;
 use super::walk::offset;
 
-/// Converts as many of `len` elements as fill whole vectors, and says how many.
+/// Converts `len` elements.
 #[inline(always)]
-pub unsafe fn widen_f16(isa: Isa, to: *mut f32, from: *const f16, len: usize) -> usize {
+pub unsafe fn widen_f16(isa: Isa, to: *mut f32, from: *const f16, len: usize) {
     let lanes = if isa == Isa::Avx512 { 16 } else { 8 };
     for group in 0..len / lanes {
         // SAFETY: the group lies within both runs.
@@ -24,12 +24,20 @@ pub unsafe fn widen_f16(isa: Isa, to: *mut f32, from: *const f16, len: usize) ->
             }
         }
     }
-    len - len % lanes
+    for at in len - len % lanes..len {
+        // SAFETY: the element lies within both runs.
+        unsafe {
+            let mut bits = i32::from((*from.add(at)).to_bits());
+            // Else the compiler loads it into part of a register, and so waits for that register's last result.
+            std::arch::asm!("/* {:e} */", inout(reg) bits, options(pure, nomem, nostack, preserves_flags));
+            *to.add(at) = _mm_cvtss_f32(_mm_cvtph_ps(_mm_cvtsi32_si128(bits)));
+        }
+    }
 }
 
 /// The reverse of [`widen_f16`].
 #[inline(always)]
-pub unsafe fn narrow_f16(isa: Isa, to: *mut f16, from: *const f32, len: usize) -> usize {
+pub unsafe fn narrow_f16(isa: Isa, to: *mut f16, from: *const f32, len: usize) {
     const NEAREST: i32 = _MM_FROUND_TO_NEAREST_INT;
     let lanes = if isa == Isa::Avx512 { 16 } else { 8 };
     for group in 0..len / lanes {
@@ -44,7 +52,13 @@ pub unsafe fn narrow_f16(isa: Isa, to: *mut f16, from: *const f32, len: usize) -
             }
         }
     }
-    len - len % lanes
+    for at in len - len % lanes..len {
+        // SAFETY: the element lies within both runs.
+        unsafe {
+            *to.add(at) =
+                f16::from_bits(_mm_cvtsi128_si32(_mm_cvtps_ph::<NEAREST>(_mm_set_ss(*from.add(at)))) as u16)
+        }
+    }
 }
 
 /// Copies whole cache lines without reading the destination into the cache. [`fence`] must follow.

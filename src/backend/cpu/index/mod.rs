@@ -4,6 +4,7 @@ mod compact;
 mod gather;
 mod locate;
 mod scatter;
+mod steps;
 
 pub use compact::compact;
 pub use gather::gather;

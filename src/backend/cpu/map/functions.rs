@@ -3,6 +3,7 @@
 use half::f16;
 
 use super::lanes::{ARGUMENTS, Block, GROUP, Lane, apply};
+use super::lean;
 use crate::backend::cpu::cast::{Brain, Flag};
 use crate::backend::cpu::math::{self, Real};
 use crate::backend::cpu::number::{Float, Integer, Number};
@@ -57,6 +58,11 @@ impl Function {
     }
 }
 
+/// Whether the function's loop is the [lean] one.
+pub fn is_lean(op: MapOp, compute: DType) -> bool {
+    matches!(op, Add | Sub | Mul | Div) && compute != DType::Bool
+}
+
 /// Roughly the time of one element's arithmetic, as a multiple of the time to touch it.
 pub fn effort(op: MapOp, compute: DType) -> usize {
     match op {
@@ -73,11 +79,15 @@ pub fn effort(op: MapOp, compute: DType) -> usize {
 ///
 /// After `else` comes the slow expression for the elements at which the first gives NaN.
 macro_rules! each {
+    (lean |$a:ident, $b:ident: $T:ty| $value:expr) => {
+        // SAFETY: the promise of a `Run`'s caller.
+        |block| unsafe { lean::apply::<$T>(block, #[inline(always)] |$a, $b| $value) }
+    };
     (|$a:ident: $A:ty| -> $($rest:tt)+) => { each!(|$a: $A, _b: ()| -> $($rest)+) };
     (|$a:ident: $A:ty, $b:ident: $B:ty| -> $O:ty { $quick:expr } else { $slow:expr }) => {
         // SAFETY: the promise of a `Run`'s caller.
         |block| unsafe {
-            apply::<$O, $A, $B, (), (), 2>(
+            apply::<$O, $A, $B, (), ()>(
                 block,
                 #[inline(always)] |$a, $b, (), ()| $quick,
                 #[inline(always)] |results, len, a, b| replace_nans(results, len, a, b, |$a, $b| $slow),
@@ -91,7 +101,7 @@ macro_rules! each {
     (|$a:ident: $A:ty, $b:ident: $B:ty, $c:ident: $C:ty, $d:ident: $D:ty| -> $O:ty { $value:expr }) => {
         // SAFETY: the promise of a `Run`'s caller.
         |block| unsafe {
-            apply::<$O, $A, $B, $C, $D, 1>(block, #[inline(always)] |$a, $b, $c, $d| $value, keep)
+            apply::<$O, $A, $B, $C, $D>(block, #[inline(always)] |$a, $b, $c, $d| $value, keep)
         }
     };
 }
@@ -163,9 +173,9 @@ fn of_bools(op: MapOp) -> Run {
 fn of_any<T: Lane<Wide = W>, W: Number>(op: MapOp) -> Option<Run> {
     Some(match op {
         Relu => each!(|a: T| -> T { if a < W::ZERO { W::ZERO } else { a } }),
-        Add => each!(|a: T, b: T| -> T { a.plus(b) }),
-        Sub => each!(|a: T, b: T| -> T { a.minus(b) }),
-        Mul => each!(|a: T, b: T| -> T { a.times(b) }),
+        Add => each!(lean |a, b: T| a.plus(b)),
+        Sub => each!(lean |a, b: T| a.minus(b)),
+        Mul => each!(lean |a, b: T| a.times(b)),
         Maximum => each!(|a: T, b: T| -> T { a.greater(b) }),
         Minimum => each!(|a: T, b: T| -> T { a.lesser(b) }),
         Clamp => each!(|a: T, b: T, c: T| -> T { c.lesser(b.greater(a)) }),
@@ -201,7 +211,7 @@ fn of_halves<T: Lane<Wide = f32>>(map: &Map) -> Option<(Run, Option<usize>)> {
         (Abs, None) => each!(|a: i16| -> i16 { a & i16::MAX }),
         (Mul, Some(1)) => each!(|a: T, b: f32| -> T { a * b }),
         (Div, Some(1)) => each!(|a: T, b: f32| -> T { a / b }),
-        (Div, None) => each!(|a: T, b: T| -> T { a / b }),
+        (Div, None) => each!(lean |a, b: T| a / b),
         (Sqrt, None) => each!(|a: T| -> T { a.sqrt() }),
         (Lerp, Some(2)) => each!(|a: T, b: T, c: f32| -> T { lerp(a, b, c) }),
         (Lerp, None) => each!(|a: T, b: T, c: T| -> T { lerp(a, b, c) }),
@@ -252,7 +262,7 @@ fn of_floats<T: Real + Lane<Wide = T>>(op: MapOp) -> Run {
         Silu => each!(|a: T| -> T { math::gated(a, a) }),
         Gelu => each!(|a: T| -> T { math::gelu(a) }),
         GeluTanh => each!(|a: T| -> T { math::gelu_tanh(a) }),
-        Div => each!(|a: T, b: T| -> T { a / b }),
+        Div => each!(lean |a, b: T| a / b),
         DivTrunc => each!(|a: T, b: T| -> T { (a / b).trunc() }),
         DivFloor => each!(|a: T, b: T| -> T { floored(a, b, math::try_fmod(a, b)) } else {
             if b == T::ZERO { a / b } else { floored(a, b, math::fmod(a, b)) }

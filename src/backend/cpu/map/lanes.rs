@@ -1,4 +1,4 @@
-//! The one loop behind every elementwise function.
+//! The general loop behind elementwise functions.
 //!
 //! It reads a whole group of elements before it writes any. So the compiler may use vectors without proving that
 //! the output is distinct from the inputs, which it is not when a function works in place.
@@ -10,7 +10,6 @@ use half::f16;
 use crate::backend::cpu::cast::{Brain, Flag, narrow_f16, widen_f16};
 use crate::backend::cpu::isa::{Isa, with_isa};
 use crate::backend::cpu::number::store;
-use crate::backend::cpu::vector::inlined;
 use crate::backend::cpu::walk::offset;
 
 /// The most arguments that a function has.
@@ -45,6 +44,12 @@ pub trait Lane: Copy {
 
     fn widen(self) -> Self::Wide;
     fn narrow(wide: Self::Wide) -> Self;
+
+    /// [`widen`](Self::widen), in code that is compiled for `isa`.
+    #[inline(always)]
+    unsafe fn widen_with(self, _: Isa) -> Self::Wide {
+        self.widen()
+    }
 
     /// `len` elements, a multiple of 16, widened: where they are, or else in `room`. Both runs are valid.
     #[inline(always)]
@@ -108,6 +113,13 @@ impl Lane for f16 {
         f16::from_f32(wide)
     }
     #[inline(always)]
+    unsafe fn widen_with(self, isa: Isa) -> f32 {
+        let mut wide = 0.0;
+        // SAFETY: each is one element.
+        unsafe { widen_f16(isa, &mut wide, &self, 1) };
+        wide
+    }
+    #[inline(always)]
     unsafe fn widen_all(isa: Isa, room: *mut f32, from: *const f16, len: usize) -> *const f32 {
         // SAFETY: the caller's promise.
         unsafe { widen_f16(isa, room, from, len) };
@@ -121,16 +133,16 @@ impl Lane for f16 {
 }
 
 #[repr(align(64))]
-struct Group<T>(MaybeUninit<[T; GROUP]>);
+pub struct Group<T>(MaybeUninit<[T; GROUP]>);
 
 impl<T: Copy> Group<T> {
     #[inline(always)]
-    fn new() -> Self {
+    pub fn new() -> Self {
         Group(MaybeUninit::uninit())
     }
 
     #[inline(always)]
-    fn start(&mut self) -> *mut T {
+    pub fn start(&mut self) -> *mut T {
         self.0.as_mut_ptr().cast()
     }
 }
@@ -139,23 +151,25 @@ impl<T: Copy> Group<T> {
 #[derive(Clone, Copy)]
 struct Row<T> {
     start: *const T,
-    down: isize,
     across: isize,
+    /// Turns a column into an index: all ones, or 0 for a constant.
+    mask: usize,
 }
 
 impl<T: Lane> Row<T> {
+    /// The pointer comes straight from an integer. If it came from the last row's, the compiler would lose track of
+    /// it and test for overlap with each group.
     #[inline(always)]
-    fn first(Strip { address, down, across }: Strip) -> Self {
-        match size_of::<T>() {
-            0 => Row { start: std::ptr::dangling(), down: 0, across: 0 },
-            _ => Row { start: address as *const T, down, across },
+    fn of(strip: Strip, row: usize) -> Self {
+        let start = match size_of::<T>() {
+            0 => std::ptr::dangling(),
+            _ => offset(strip.address, row, strip.down) as *const T,
+        };
+        Row {
+            start,
+            across: if size_of::<T>() == 0 { 0 } else { strip.across },
+            mask: (strip.across as usize / size_of::<T>().max(1)).wrapping_neg(),
         }
-    }
-
-    /// This row, which the next then replaces.
-    #[inline(always)]
-    fn take(&mut self) -> Self {
-        std::mem::replace(self, Row { start: self.start.wrapping_byte_offset(self.down), ..*self })
     }
 
     #[inline(always)]
@@ -167,7 +181,7 @@ impl<T: Lane> Row<T> {
     /// Repeats a constant in `room`, so that it can be read `lanes` at a time.
     #[inline(always)]
     unsafe fn spread(&mut self, room: &mut Group<T>, lanes: usize) {
-        if size_of::<T>() > 0 && self.across == 0 {
+        if size_of::<T>() > 0 && self.mask == 0 {
             // SAFETY: the caller's promise, and a group has room for the lanes.
             let value = unsafe { *self.start };
             for lane in 0..lanes {
@@ -187,22 +201,19 @@ impl<T: Lane> Row<T> {
         group: &mut Group<T::Wide>,
     ) -> *const T::Wide {
         // SAFETY: the caller's promise, and a group has room for the lanes.
-        unsafe {
-            T::widen_all(isa, group.start(), self.start.byte_offset(column as isize * self.across), lanes)
-        }
+        unsafe { T::widen_all(isa, group.start(), self.start.add(column & self.mask), lanes) }
     }
 }
 
 /// Sets every element of the output to `function` of the arguments.
 ///
-/// A group is `VECTORS` of the widest vectors: several let long chains of arithmetic overlap, one suits short rows.
 /// `mend` sees each run of results, with its length and its first two arguments, before it is stored.
 ///
 /// # Safety
 ///
 /// The block's strips are valid, and hold these types.
 #[inline(always)]
-pub unsafe fn apply<O: Lane, A: Lane, B: Lane, C: Lane, D: Lane, const VECTORS: usize>(
+pub unsafe fn apply<O: Lane, A: Lane, B: Lane, C: Lane, D: Lane>(
     block: &Block,
     function: impl Fn(A::Wide, B::Wide, C::Wide, D::Wide) -> O::Wide,
     mend: impl Fn(*mut O::Wide, usize, *const A::Wide, *const B::Wide),
@@ -211,43 +222,27 @@ pub unsafe fn apply<O: Lane, A: Lane, B: Lane, C: Lane, D: Lane, const VECTORS: 
         #[inline(always)]
         // SAFETY: the caller's promise. Every group lies within its row.
         move |isa| unsafe {
-            let lanes = VECTORS * const { lanes_for([size_of::<O>(), size_of::<A>(), size_of::<B>()]) };
-            assert!(lanes <= GROUP);
-            let &Block { out, arguments: [a, b, c, d], rows, columns, goes_singly } = block;
-            let mut next = (Row::<A>::first(a), Row::<B>::first(b), Row::<C>::first(c), Row::<D>::first(d));
-            let rows = (0..rows).map(inlined!(|row| {
-                (
-                    offset(out.address, row, out.down),
-                    next.0.take(),
-                    next.1.take(),
-                    next.2.take(),
-                    next.3.take(),
-                )
-            }));
-            if columns < lanes || goes_singly || !isa.has_vectors() {
-                for (to, a, b, c, d) in rows {
-                    for column in 0..columns {
-                        let (a, b) = (a.one(column), b.one(column));
-                        let mut result = function(a, b, c.one(column), d.one(column));
-                        mend(&mut result, 1, &a, &b);
-                        store(offset(to, column, out.across), 0, O::narrow(result));
-                    }
-                }
-                return;
+            let lanes = const { lanes_for(size_of::<A::Wide>(), size_of::<B::Wide>()) };
+            let columns = block.columns;
+            if columns < lanes || block.goes_singly || !isa.has_vectors() {
+                return singly::<O, A, B, C, D>(block, function, mend);
             }
-            // A ragged end is a whole group that overlaps the one before it. So each group's results wait until
-            // the next one's arguments have been read.
-            let (mut waiting, mut nowhere) = (Group::<O>::new(), Group::<O>::new());
-            let mut destination = nowhere.start();
-            for (to, mut a, mut b, mut c, mut d) in rows {
+            for row in 0..block.rows {
+                let out = offset(block.out.address, row, block.out.down);
+                let [a, b, c, d] = block.arguments;
+                let (mut a, mut b) = (Row::<A>::of(a, row), Row::<B>::of(b, row));
+                let (mut c, mut d) = (Row::<C>::of(c, row), Row::<D>::of(d, row));
                 let mut rooms = (Group::new(), Group::new(), Group::new(), Group::new());
                 a.spread(&mut rooms.0, lanes);
                 b.spread(&mut rooms.1, lanes);
                 c.spread(&mut rooms.2, lanes);
                 d.spread(&mut rooms.3, lanes);
-                let mut next = 0;
-                while next < columns {
-                    let column = next.min(columns - lanes);
+                // A ragged end is a whole group that overlaps the one before it, whose results therefore wait
+                // until the end's arguments have been read.
+                let (mut waiting, out, end) = (Group::<O>::new(), out as *mut O, columns - lanes);
+                let overlapped = if columns.is_multiple_of(lanes) { usize::MAX } else { end - end % lanes };
+                let mut column = 0;
+                loop {
                     let (mut ga, mut gb, mut gc, mut gd) =
                         (Group::new(), Group::new(), Group::new(), Group::new());
                     let (a, b) = (a.read(isa, column, lanes, &mut ga), b.read(isa, column, lanes, &mut gb));
@@ -258,21 +253,53 @@ pub unsafe fn apply<O: Lane, A: Lane, B: Lane, C: Lane, D: Lane, const VECTORS: 
                         *results.add(lane) = function(*a.add(lane), *b.add(lane), *c.add(lane), *d.add(lane));
                     }
                     mend(results, lanes, a, b);
-                    destination.copy_from_nonoverlapping(waiting.start(), lanes);
-                    O::narrow_all(isa, waiting.start(), results, lanes);
-                    (destination, next) = ((to as *mut O).add(column), next + lanes);
+                    O::narrow_all(
+                        isa,
+                        if column == overlapped { waiting.start() } else { out.add(column) },
+                        results,
+                        lanes,
+                    );
+                    if column == end {
+                        break;
+                    }
+                    column = end.min(column + lanes);
+                }
+                if overlapped != usize::MAX {
+                    out.add(overlapped).copy_from_nonoverlapping(waiting.start(), lanes);
                 }
             }
-            destination.copy_from_nonoverlapping(waiting.start(), lanes);
         },
     )
 }
 
-/// Elements in the widest vector, for the sizes of the result and the first two arguments. Fewer than 16 bools
-/// are not worth a vector to the compiler.
-pub const fn lanes_for([result, first, second]: [usize; 3]) -> usize {
+/// [`apply`], an element at a time.
+#[inline(always)]
+pub unsafe fn singly<O: Lane, A: Lane, B: Lane, C: Lane, D: Lane>(
+    block: &Block,
+    function: impl Fn(A::Wide, B::Wide, C::Wide, D::Wide) -> O::Wide,
+    mend: impl Fn(*mut O::Wide, usize, *const A::Wide, *const B::Wide),
+) {
+    let &Block { out, arguments: [a, b, c, d], rows, columns, .. } = block;
+    for row in 0..rows {
+        let (to, a, b) = (offset(out.address, row, out.down), Row::<A>::of(a, row), Row::<B>::of(b, row));
+        let (c, d) = (Row::<C>::of(c, row), Row::<D>::of(d, row));
+        for column in 0..columns {
+            // SAFETY: the caller's promise.
+            unsafe {
+                let (a, b) = (a.one(column), b.one(column));
+                let mut result = function(a, b, c.one(column), d.one(column));
+                mend(&mut result, 1, &a, &b);
+                store(offset(to, column, out.across), 0, O::narrow(result));
+            }
+        }
+    }
+}
+
+/// Two of the widest vectors' worth, so that long chains of arithmetic overlap.
+const fn lanes_for(first: usize, second: usize) -> usize {
     match if first > second { first } else { second } {
-        8 if result == 1 => 16,
-        size => 64 / size,
+        8 => GROUP / 4,
+        4 => GROUP / 2,
+        _ => GROUP,
     }
 }

@@ -3,11 +3,12 @@
 mod copy;
 mod functions;
 mod lanes;
+mod lean;
 
 pub use copy::ramp;
-use functions::{Function, effort};
+use functions::{Function, effort, is_lean};
 pub(super) use lanes::Lane;
-use lanes::{ARGUMENTS, Block, GROUP, Strip, lanes_for};
+use lanes::{ARGUMENTS, Block, GROUP, Strip};
 
 use super::bulk::Stream;
 use super::plane::{Plane, transfer_via};
@@ -147,16 +148,15 @@ impl Work<'_> {
         true
     }
 
-    /// Whether short rows are joined into one, which only operands without gaps can be part of as they are. For
-    /// little arithmetic on whole vectors, that pays only if the others repeat, and so are staged just once.
+    /// Whether short rows are joined into one, which only operands without gaps can be part of as they are. For a
+    /// lean loop with a whole group in a row, that pays only if the others repeat, and so are staged just once.
     fn joins_rows(&self) -> bool {
-        let (Loop { sizes, operands }, [first, second, ..]) = (self.map.nest, self.function.reads);
+        let Loop { sizes, operands } = self.map.nest;
         let is_cheap = |Operand { strides, .. }: &Operand| [0, strides[0] * sizes[0]].contains(&strides[1]);
         sizes.len() > 1
             && sizes[0] < GROUP as i64
-            && (effort(self.map.op, self.map.compute) > 0
-                || (sizes[0] as usize)
-                    < 3 * lanes_for([self.function.writes, first, second].map(DType::size)) / 2
+            && (!is_lean(self.map.op, self.map.compute)
+                || (sizes[0] as usize) < lean::lanes(self.function.writes.size())
                 || operands.iter().all(is_cheap))
     }
 

@@ -5,7 +5,7 @@ use half::f16;
 use super::monoid::FLOAT_SUM;
 use super::{Block, Loops};
 use crate::backend::cpu::cast::Brain;
-use crate::backend::cpu::isa::with_isa;
+use crate::backend::cpu::isa::{Isa, with_isa};
 use crate::backend::cpu::map::Lane;
 use crate::backend::cpu::number::{load, store};
 use crate::backend::cpu::vector::inlined;
@@ -27,7 +27,7 @@ pub(super) fn loops(reduce: &Reduce) -> Option<&'static Loops> {
 unsafe fn down<T: Lane<Wide = f32>>(states: usize, block: Block) {
     with_isa(
         #[inline(always)]
-        // SAFETY: the caller's promise. Every vector lies within a row.
+        // SAFETY: the caller's promise.
         move |isa| unsafe {
             if block.columns < LANES {
                 for column in 0..block.columns {
@@ -36,30 +36,46 @@ unsafe fn down<T: Lane<Wide = f32>>(states: usize, block: Block) {
                 }
                 return;
             }
-            // A ragged end is a whole vector that overlaps the one before it.
-            for column in (0..block.columns).step_by(LANES).map(|column| column.min(block.columns - LANES)) {
-                let mut sums = [[0f32; LANES]; 4];
-                let mut add = inlined!(|chain: usize, row: usize| {
-                    let mut room = [0f32; LANES];
-                    let items =
-                        T::widen_all(isa, room.as_mut_ptr(), (block.row(row) as *const T).add(column), LANES);
-                    for (lane, sum) in sums[chain].iter_mut().enumerate() {
-                        *sum += *items.add(lane);
-                    }
-                });
-                for four in 0..block.rows / 4 {
-                    for chain in 0..4 {
-                        add(chain, 4 * four + chain);
-                    }
+            match isa {
+                // Whole cache lines at a time, where there are the registers for it.
+                #[cfg(target_arch = "x86_64")]
+                Isa::Avx512 if block.columns >= 2 * LANES => {
+                    in_vectors::<T, { 2 * LANES }>(isa, states, block)
                 }
-                for row in block.rows / 4 * 4..block.rows {
-                    add(0, row);
-                }
-                let [a, b, c, d] = sums;
-                for lane in 0..LANES {
-                    store(states, column + lane, (a[lane] + b[lane]) + (c[lane] + d[lane]));
-                }
+                _ => in_vectors::<T, LANES>(isa, states, block),
             }
         },
     )
+}
+
+/// For at least `WIDTH` columns.
+#[inline(always)]
+unsafe fn in_vectors<T: Lane<Wide = f32>, const WIDTH: usize>(isa: Isa, states: usize, block: Block) {
+    // SAFETY: the caller's promise. Every vector lies within a row.
+    unsafe {
+        // A ragged end is a whole vector that overlaps the one before it.
+        for column in (0..block.columns).step_by(WIDTH).map(|column| column.min(block.columns - WIDTH)) {
+            let mut sums = [[0f32; WIDTH]; 4];
+            let mut add = inlined!(|chain: usize, row: usize| {
+                let mut room = [0f32; WIDTH];
+                let items =
+                    T::widen_all(isa, room.as_mut_ptr(), (block.row(row) as *const T).add(column), WIDTH);
+                for (lane, sum) in sums[chain].iter_mut().enumerate() {
+                    *sum += *items.add(lane);
+                }
+            });
+            for four in 0..block.rows / 4 {
+                for chain in 0..4 {
+                    add(chain, 4 * four + chain);
+                }
+            }
+            for row in block.rows / 4 * 4..block.rows {
+                add(0, row);
+            }
+            let [a, b, c, d] = sums;
+            for lane in 0..WIDTH {
+                store(states, column + lane, (a[lane] + b[lane]) + (c[lane] + d[lane]));
+            }
+        }
+    }
 }
