@@ -81,3 +81,64 @@ test("every order of three dimensions gives the same", || {
         }
     }
 });
+
+test("transposed rows that lie about a page apart", || {
+    for (dtype, at) in [uint8, float16, float32, float64] {
+        let page = [1024, 1024, 1024, 512][at];
+        for columns in [page - 1, page, page + 1] {
+            let a = randint(0, 100, [columns, 67]).to(dtype);
+            let want = a.view(-1)[arange(67).view(-1, 1) + arange(columns) * 67];
+            assert(a.t().contiguous().equal(want), `${dtype}[67, ${columns}]`);
+        }
+    }
+});
+
+test("short rows that repeat a row or an element", || {
+    for dtype in [uint8, bfloat16, float32, int64] {
+        for columns in [2, 3, 7, 16, 17, 33, 70, 150] {
+            for rows in [5, 128, 333] {
+                let values = randint(0, 10, [max(rows, columns)]).to(dtype);
+                let places = arange(rows * columns).view(rows, columns);
+                let row = values[..columns].expand(rows, columns);
+                let column = values[..rows].view(-1, 1).expand(rows, columns);
+                let what = `${dtype}[${rows}, ${columns}]`;
+                assert(row.contiguous().equal(values[places % columns]), what);
+                assert(column.contiguous().equal(values[places.floor_divide(columns)]), what);
+                assert(equal(column * column + row, column.contiguous().pow(2) + row.contiguous()), what);
+            }
+        }
+    }
+});
+
+test("many results of a reduction are in row-major order, however the input lies", || {
+    let cube = randint(0, 100, [3, 50, 47]).float();
+    for order in [[0, 2, 1], [2, 1, 0], [2, 0, 1]] {
+        let a = cube.permute(order);
+        let dim = order.index_of(0);
+        for keepdim in [false, true] {
+            for f in [|t| t.sum(dim, keepdim), |t| t.argmax(dim, keepdim), |t| t.amin(dim, keepdim)] {
+                let found = f.call(a);
+                assert(found.is_contiguous() && found.equal(f.call(a.contiguous())), `${order}`);
+            }
+        }
+    }
+});
+
+test("large scatters take either kind of index, and write nothing if the last is bad", || {
+    for dtype in [float16, bfloat16, float32] {
+        let values = randint(0, 3, [70, 131]).to(dtype);
+        let index = randint(0, 131, [70, 131]);
+        let want = zeros(70, 131, #{ dtype: int64 }).scatter_add_(1, index, values.long()).to(dtype);
+        let rows = arange(70).view(-1, 1);
+        assert_eq(want.double().sum(1), values.double().sum(1));
+        assert_eq(zeros_like(values).scatter_add_(1, index, values), want);
+        for places in [rows * 131 + index, rows * 131 + index - 70 * 131, (rows * 131 + index).int()] {
+            assert_eq(zeros_like(values).view(-1).index_put_([places], values, true), want.view(-1));
+        }
+        for bad in [131, -1, -9223372036854775807 - 1, 9223372036854775807] {
+            index[69][130] = bad;
+            assert_throws(|| values.scatter_add_(1, index, want), "index");
+            assert_eq(values.double().sum(1), want.double().sum(1));
+        }
+    }
+});

@@ -41,7 +41,7 @@ impl Dims {
     #[inline(always)]
     pub(crate) fn padded(&self) -> Option<&[i64; INLINE]> {
         // SAFETY: so few are inline.
-        (self.len <= INLINE).then(|| unsafe { &self.items.inline })
+        if self.len <= INLINE { Some(unsafe { &self.items.inline }) } else { None }
     }
 
     /// Replaces them all. See Note [In place].

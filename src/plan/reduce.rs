@@ -7,6 +7,9 @@ use crate::backend::kernel::{Kernel, Reduce, Rows};
 use crate::base::{DType, Dims, Result, Scalar};
 use crate::layout::{DimSet, Layout, expands_to};
 
+/// From this many on, results are first written in the order in which the input lies, and then rearranged in tiles.
+const MANY_RESULTS: i64 = 2048;
+
 impl Strided {
     /// Folds `dims` in `compute`, into a new contiguous tensor of `dtype`.
     /// Over no elements, extremes of numbers have no value: the caller refuses them.
@@ -32,25 +35,51 @@ impl Strided {
         }
         let out = Strided::zeros_as(&squeezed, dtype, self.device())?;
         if self.numel() > 0 {
-            let (outer, inner, input) = (&mut Nest::new(), &mut Nest::new(), (&self.layout, self.dtype));
-            let (kept, members) = (DimSet::ALL.without(dims), [(&layout, dtype), input]);
-            let outer = outer.plan_over(kept, self.sizes(), &members, Order::StridesOf(1));
-            let is_ordered = matches!(op, ReduceOp::ArgMin | ReduceOp::ArgMax);
-            let order = if is_ordered { Order::RowMajor } else { Order::StridesOf(0) };
-            inner.plan_over(dims, self.sizes(), &[input], order);
-            let (sizes, strides) = (&*inner.sizes, &*inner.operands[0].strides);
-            // SAFETY: the kept loop walks the whole output, and the two loops together are the input's layout.
-            unsafe {
-                launch([(&out, Role::Overwrite), (self, Role::Read)], |addresses| {
-                    Kernel::Reduce(Reduce { op, compute, kept: outer.at(addresses), sizes, strides })
-                })
-            }?;
+            if out.numel() >= MANY_RESULTS && !self.device().is_cuda() && !self.layout.is_contiguous() {
+                let in_step = Layout::following(&sizes, &[&self.layout]);
+                if !in_step.is_contiguous() {
+                    let results = Strided::zeros_as(&in_step, dtype, self.device())?;
+                    self.fold_into(&results, &in_step, op, dims, compute)?;
+                    return out.with(layout).copy_from(&results, false).map(|()| out);
+                }
+            }
+            self.fold_into(&out, &layout, op, dims, compute)?;
         } else if let ReduceOp::Prod | ReduceOp::Min = op {
             out.fill(Input::Value(Scalar::Int(1)))?;
         } else if let ReduceOp::Mean | ReduceOp::Variance { .. } = op {
             out.fill(Input::Value(Scalar::Float(f64::NAN)))?;
         }
         Ok(out)
+    }
+
+    /// `layout` is that of `out`, with size 1 in the folded dimensions. There is at least one element to fold.
+    #[inline(never)]
+    fn fold_into(
+        &self,
+        out: &Strided,
+        layout: &Layout,
+        op: ReduceOp,
+        dims: DimSet,
+        compute: DType,
+    ) -> Result<()> {
+        let (outer, inner, input) = (&mut Nest::new(), &mut Nest::new(), (&self.layout, self.dtype));
+        let (kept, members) = (DimSet::ALL.without(dims), [(layout, out.dtype), input]);
+        let outer = outer.plan_over(kept, self.sizes(), &members, Order::StridesOf(1));
+        let is_ordered = matches!(op, ReduceOp::ArgMin | ReduceOp::ArgMax);
+        inner.plan_over(
+            dims,
+            self.sizes(),
+            &[input],
+            if is_ordered { Order::RowMajor } else { Order::StridesOf(0) },
+        );
+        let (sizes, strides) = (&*inner.sizes, &*inner.operands[0].strides);
+        // SAFETY: the kept loop walks the whole output, and the two loops together are the input's layout.
+        unsafe {
+            launch([(out, Role::Overwrite), (self, Role::Read)], |addresses| {
+                Kernel::Reduce(Reduce { op, compute, kept: outer.at(addresses), sizes, strides })
+            })
+        }
+        .map(drop)
     }
 
     /// Undoes broadcasting from `sizes` by adding up the repeats.

@@ -148,16 +148,12 @@ impl Work<'_> {
         true
     }
 
-    /// Whether short rows are joined into one, which only operands without gaps can be part of as they are. For a
-    /// lean loop with a whole group in a row, that pays only if the others repeat, and so are staged just once.
+    /// Whether rows are so short that they are joined into one. Only operands without gaps can be part of that as
+    /// they are.
     fn joins_rows(&self) -> bool {
-        let Loop { sizes, operands } = self.map.nest;
-        let is_cheap = |Operand { strides, .. }: &Operand| [0, strides[0] * sizes[0]].contains(&strides[1]);
-        sizes.len() > 1
-            && sizes[0] < GROUP as i64
-            && (!is_lean(self.map.op, self.map.compute)
-                || (sizes[0] as usize) < lean::lanes(self.function.writes.size())
-                || operands.iter().all(is_cheap))
+        let Map { op, compute, nest, .. } = *self.map;
+        let shortest = if is_lean(op, compute) { lean::lanes(self.function.writes.size()) } else { GROUP };
+        nest.sizes.len() > 1 && (nest.sizes[0] as usize) < shortest
     }
 
     #[inline(never)]

@@ -1,8 +1,9 @@
-//! Folds along rows of floats.
+//! Folds of floats, in vectors that are spelled out.
 
 use super::Block;
 use crate::backend::cpu::number::{Float, Number, load, slice, store};
 use crate::backend::cpu::vector::{Lanes, Wide, inlined, with_lanes};
+use crate::backend::cpu::walk::pieces;
 
 /// See [`super::Loops::along`]. Adds up the items if `POWER` is 0, and else their magnitudes to that power.
 pub(super) unsafe fn sums<T: Wide, const POWER: u8>(states: usize, block: Block) {
@@ -15,15 +16,45 @@ unsafe fn sums_in<V: Lanes, const POWER: u8>(states: usize, block: Block) {
     for row in 0..block.rows {
         // SAFETY: the caller's promise.
         unsafe {
-            let term = inlined!(|index, part| {
-                let items = V::read(block.row(row), index, part);
-                match POWER {
-                    0 => items,
-                    1 => items.magnitude(),
-                    _ => items.times(items),
-                }
-            });
+            let term = inlined!(|index, part| raised::<V, POWER>(V::read(block.row(row), index, part)));
             store(states, row, V::fold(block.columns, V::of(0.0), term, inlined!(|a: V, b| a.plus(b))).sum());
+        }
+    }
+}
+
+#[inline(always)]
+unsafe fn raised<V: Lanes, const POWER: u8>(items: V) -> V {
+    // SAFETY: the caller's promise.
+    unsafe {
+        match POWER {
+            0 => items,
+            1 => items.magnitude(),
+            _ => items.times(items),
+        }
+    }
+}
+
+/// [`sums`] as a [`super::Loops::down`], for columns that fit a few vectors. It adds in the order of the general one.
+pub(super) unsafe fn narrow_sums<T: Wide, const POWER: u8>(states: usize, block: Block) {
+    // SAFETY: the caller's promise.
+    unsafe { with_lanes!(narrow_sums_in::<T, POWER>(states, block)) }
+}
+
+#[inline(always)]
+unsafe fn narrow_sums_in<V: Lanes, const POWER: u8>(states: usize, block: Block) {
+    for (column, count) in pieces(block.columns, V::LANES) {
+        let skipped = column * size_of::<V::Item>();
+        // SAFETY: the caller's promise.
+        unsafe {
+            let (mask, mut sums) = (V::first(count), V::of(0.0));
+            let term = inlined!(|row| raised::<V, POWER>(V::load_some(block.row(row) + skipped, mask)));
+            for row in (0..block.rows / 4).map(|four| 4 * four) {
+                sums = sums.plus(term(row).plus(term(row + 1)).plus(term(row + 2).plus(term(row + 3))));
+            }
+            for row in block.rows / 4 * 4..block.rows {
+                sums = sums.plus(term(row));
+            }
+            sums.store_some(states + skipped, mask);
         }
     }
 }

@@ -63,6 +63,7 @@ pub(super) trait Monoid: Sized {
     const SETTLED: Option<u8> = None;
     /// Floats bring their own, because the compiler may not reorder their arithmetic.
     const ALONG: unsafe fn(usize, Block) = along::<Self>;
+    const DOWN: unsafe fn(usize, Block) = down::<Self>;
 
     /// What a fold that includes the item `any` may start from.
     fn start(any: Self::Item) -> Self::Part;
@@ -109,6 +110,13 @@ impl<T: Wide, const POWER: u8> Monoid for FloatSum<T, POWER> {
     type Part = T;
     type State = T;
     const ALONG: unsafe fn(usize, Block) = floats::sums::<T, POWER>;
+    // SAFETY: the promise of its caller.
+    const DOWN: unsafe fn(usize, Block) = |states, block| unsafe {
+        match block.columns * size_of::<T>() {
+            ..=256 => floats::narrow_sums::<T, POWER>(states, block),
+            _ => down::<Self>(states, block),
+        }
+    };
 
     #[inline(always)]
     fn start(_: T) -> T {
@@ -322,7 +330,7 @@ const fn loops_of<M: Monoid>() -> Loops {
         state_size: size_of::<M::State>(),
         result: M::State::DTYPE,
         along: M::ALONG,
-        down: down::<M>,
+        down: M::DOWN,
         merge: merge::<M>,
         finish: M::finish,
         settled: M::SETTLED,
