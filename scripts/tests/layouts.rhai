@@ -142,3 +142,12 @@ test("large scatters take either kind of index, and write nothing if the last is
         }
     }
 });
+
+test("a reduction needs no more memory than its result", || {
+    let turned = ones(64, 64, 2).permute(1, 0, 2);
+    let heap = allocator("cpu");
+    heap.set_limit(heap.stats().allocated + 20000);
+    let sums = turned.sum(2);
+    heap.set_limit(());
+    assert_eq(sums, full([64, 64], 2.0));
+});

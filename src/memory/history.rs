@@ -138,7 +138,7 @@ impl fmt::Display for Step {
 
 /// Where a layout is not contiguous: the outermost four places at which neighbouring dimensions
 /// cannot merge, each as a 16-bit hash of their strides. Zero for a contiguous layout.
-#[derive(Clone, Copy, Debug, Default, PartialEq)]
+#[derive(Clone, Copy, Debug, PartialEq)]
 struct Seams(u64);
 
 impl Seams {
@@ -178,7 +178,7 @@ impl Seams {
 }
 
 /// The calls that led from a new tensor to an alias of it. It has a fixed size, so only the latest are kept.
-#[derive(Clone, Debug, Default)]
+#[derive(Clone, Debug)]
 pub struct Lineage {
     /// Where the first tensor of the chain was made.
     pub root: Site,
@@ -190,6 +190,12 @@ pub struct Lineage {
     /// Those of the layout that each of `latest` was called on.
     seams: [Seams; KEPT_STEPS],
     depth: usize,
+}
+
+impl Default for Lineage {
+    fn default() -> Lineage {
+        Lineage::EMPTY
+    }
 }
 
 impl Lineage {
@@ -208,7 +214,7 @@ impl Lineage {
         if source.depth == 0 { self.root = source.root } else { self.clone_from(source) }
     }
 
-    /// Adds the call that turned the layout `from` into `to`. Whether that is contiguous is left to [`Self::ending_in`].
+    /// Adds the call that turned the layout `from` into `to`. It may be blamed in vain: read through [`Self::ending_in`].
     #[inline(always)]
     pub(crate) fn push(&mut self, step: Step, from: &Layout, to: &Layout) {
         let (at, before) = (self.depth % KEPT_STEPS, Seams::of(from));

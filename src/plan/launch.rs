@@ -35,7 +35,7 @@ pub(super) struct Locks<'a, const N: usize> {
 }
 
 impl<'a, const N: usize> Locks<'a, N> {
-    /// Also says whether some parts are on one storage, other than an output that is its own input.
+    /// Also says whether an output shares its storage with a part other than itself.
     #[inline(always)]
     fn take(parts: &'a [Part<'a>; N]) -> (Self, bool) {
         let mut locks = Locks { parts, guards: [const { None }; N] };
@@ -117,6 +117,7 @@ pub(super) unsafe fn with_addresses<'a, const N: usize, R>(
         )?;
     }
     if has_gaps || has_aliases {
+        // Copies, so that the arrays themselves can stay in registers.
         check_overlap(&{ *parts }, &{ dense })?;
     }
     let result = run(&addresses, &mut locks)?;
@@ -168,7 +169,7 @@ pub(super) unsafe fn launch<'k, const N: usize>(
 ///
 /// # Safety
 ///
-/// As for [`launch`].
+/// As for [`launch`]. A `run_length` is true of every part, since the bounds are checked by it.
 #[inline(always)]
 pub(super) unsafe fn launch_on_runs<'k, const N: usize>(
     parts: [Part; N],

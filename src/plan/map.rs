@@ -3,7 +3,7 @@
 use smallvec::SmallVec;
 
 use super::launch::{Role, launch, launch_on_runs};
-use super::nest::{Nest, Order};
+use super::nest::{LoopOf, Order};
 use super::{MapOp, Pick, Strided, check_computed};
 use crate::backend::kernel::{Argument, Kernel, Map, Ramp};
 use crate::base::{DType, Device, Dims, Result, Scalar, fail, interrupt};
@@ -115,7 +115,7 @@ fn map_on<const N: usize>(
     }
     let compute = if op == MapOp::Copy { out.dtype } else { compute };
     let abandonable = out.storage.is_only_handle();
-    let nest = &mut Nest::new();
+    let nest = &mut LoopOf::new();
     let nest = match run_length {
         Some(length) => nest.plan_runs(length, std::array::from_fn(|at| members[at].1)),
         None if out.numel() == 0 => return super::check_same_device(tensors[..N].iter().copied()).map(drop),
@@ -215,7 +215,7 @@ impl Strided {
                 backwards.offset += (self.sizes()[dim] - 1) * backwards.strides[dim];
                 backwards.strides[dim] *= -1;
             }
-            let (nest, dtype) = (&mut Nest::new(), self.dtype);
+            let (nest, dtype) = (&mut LoopOf::new(), self.dtype);
             let nest =
                 nest.plan(self.sizes(), [(&out.layout, dtype), (&backwards, dtype)], Order::StridesOf(0));
             let (op, arguments) = (MapOp::Copy, &[Argument::Operand(1)]);

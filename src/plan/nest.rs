@@ -1,7 +1,7 @@
 //! From shapes and strides to the fewest, best-ordered loops.
 
 use crate::backend::kernel::{Loop, Operand};
-use crate::base::{DType, Dims};
+use crate::base::{DType, Dims, MAX_DIMS};
 use crate::layout::{DimSet, Layout};
 
 /// Which dimension goes innermost.
@@ -14,9 +14,9 @@ pub(super) enum Order {
 }
 
 /// A loop that is being planned. It is filled in where it lies, since moving it would take as long as planning it.
-pub(super) type Nest<const N: usize> = Loop<[Operand; N]>;
+pub(super) type LoopOf<const N: usize> = Loop<[Operand; N]>;
 
-impl<const N: usize> Nest<N> {
+impl<const N: usize> LoopOf<N> {
     #[inline(always)]
     pub(super) fn new() -> Self {
         Loop {
@@ -52,6 +52,7 @@ impl<const N: usize> Nest<N> {
         order: Order,
     ) -> &mut Self {
         let ndim = sizes.len();
+        assert!(ndim <= MAX_DIMS);
         let mut left = dims.below(ndim);
         // Strides that wrap belong to layouts that fail the bounds check before the loop runs: see
         // Note [Layout arithmetic].

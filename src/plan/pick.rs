@@ -3,7 +3,7 @@
 use smallvec::{SmallVec, smallvec};
 
 use super::launch::{Role, launch};
-use super::nest::{Nest, Order};
+use super::nest::{LoopOf, Order};
 use super::{Input, MapOp, Strided, check_computed, check_disjoint};
 use crate::backend::kernel::{Compact, Indexed, Kernel, Locate, Outcome, Scatter};
 use crate::base::{DType, Device, Dims, Result, Scalar, fail};
@@ -92,7 +92,7 @@ impl Pick {
         {
             let Indexed { size, stride, wrap } = self.indexed(axis, table);
             let (nest, members) =
-                (&mut Nest::new(), [(&offsets.layout, DType::I64), (&index.layout, index.dtype)]);
+                (&mut LoopOf::new(), [(&offsets.layout, DType::I64), (&index.layout, index.dtype)]);
             let nest = nest.plan(&sizes, members, Order::RowMajor);
             let (accumulate, trusted) = (nth > 0, self.trusted && size > 0);
             let parts =
@@ -154,7 +154,7 @@ impl Pick {
         index: &Strided,
         indexed: Option<Indexed>,
     ) -> Result<Outcome> {
-        let (nest, stepping) = (&mut Nest::new(), self.stepping(&table.layout));
+        let (nest, stepping) = (&mut LoopOf::new(), self.stepping(&table.layout));
         let members = [(&out.layout, out.dtype), (&stepping, out.dtype), (&index.layout, index.dtype)];
         let nest = nest.plan(&self.shape, members, Order::StridesOf(0));
         // SAFETY: checked offsets and followed dimensions add up to an element of the table.
@@ -180,7 +180,7 @@ impl Pick {
                 (&values.layout, table.dtype),
                 (&index.layout, index.dtype),
             ];
-            let nest = &mut Nest::new();
+            let nest = &mut LoopOf::new();
             let nest = nest.plan(&self.shape, members, Order::RowMajor);
             let parts = [(table, Role::Update), (values, Role::Read), (index, Role::Read)];
             let (unique, table_bytes) = (self.unique, table.byte_range().len());
@@ -256,7 +256,8 @@ impl Strided {
         if self.numel() == 0 || sizes.contains(&0) {
             return Ok(());
         }
-        let (nest, members) = (&mut Nest::new(), [(&mask.layout, DType::Bool), (&source.layout, self.dtype)]);
+        let (nest, members) =
+            (&mut LoopOf::new(), [(&mask.layout, DType::Bool), (&source.layout, self.dtype)]);
         let nest = nest.plan(sizes, members, Order::RowMajor);
         let (count, step) =
             (self.numel() as usize, self.layout.strides[0].wrapping_mul(self.dtype.size() as i64));

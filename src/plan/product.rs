@@ -1,7 +1,7 @@
 //! Batched matrix products.
 
 use super::launch::{Role, launch};
-use super::nest::{Nest, Order};
+use super::nest::{LoopOf, Order};
 use super::{Strided, check_computed};
 use crate::backend::kernel::{Kernel, Matmul};
 use crate::base::Result;
@@ -28,7 +28,7 @@ pub(crate) fn matmul(out: &Strided, a: &Strided, b: &Strided, accumulate: bool) 
     if out.numel() == 0 || k == 0 {
         return super::check_same_device(all).map(drop);
     }
-    let (batch, members) = (&mut Nest::new(), all.map(|part| (&part.layout, part.dtype)));
+    let (batch, members) = (&mut LoopOf::new(), all.map(|part| (&part.layout, part.dtype)));
     let batch = batch.plan_over(DimSet::ALL.below(out.ndim() - 2), out.sizes(), &members, Order::RowMajor);
     let parts =
         [(out, if accumulate { Role::Update } else { Role::Overwrite }), (a, Role::Read), (b, Role::Read)];

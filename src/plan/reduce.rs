@@ -1,7 +1,7 @@
 //! Work along dimensions: reductions, and kernels that take a row at a time.
 
 use super::launch::{Role, launch};
-use super::nest::{Nest, Order};
+use super::nest::{LoopOf, Order};
 use super::{Input, ReduceOp, RowOp, Strided, check_computed};
 use crate::backend::kernel::{Kernel, Reduce, Rows};
 use crate::base::{DType, Dims, Result, Scalar};
@@ -37,8 +37,10 @@ impl Strided {
         if self.numel() > 0 {
             if out.numel() >= MANY_RESULTS && !self.device().is_cuda() && !self.layout.is_contiguous() {
                 let in_step = Layout::following(&sizes, &[&self.layout]);
-                if !in_step.is_contiguous() {
-                    let results = Strided::zeros_as(&in_step, dtype, self.device())?;
+                // Without room for the detour, the direct way still works.
+                if !in_step.is_contiguous()
+                    && let Ok(results) = Strided::zeros_as(&in_step, dtype, self.device())
+                {
                     self.fold_into(&results, &in_step, op, dims, compute)?;
                     return out.with(layout).copy_from(&results, false).map(|()| out);
                 }
@@ -62,7 +64,7 @@ impl Strided {
         dims: DimSet,
         compute: DType,
     ) -> Result<()> {
-        let (outer, inner, input) = (&mut Nest::new(), &mut Nest::new(), (&self.layout, self.dtype));
+        let (outer, inner, input) = (&mut LoopOf::new(), &mut LoopOf::new(), (&self.layout, self.dtype));
         let (kept, members) = (DimSet::ALL.without(dims), [(layout, out.dtype), input]);
         let outer = outer.plan_over(kept, self.sizes(), &members, Order::StridesOf(1));
         let is_ordered = matches!(op, ReduceOp::ArgMin | ReduceOp::ArgMax);
@@ -125,7 +127,7 @@ pub(crate) fn rows<const N: usize>(op: RowOp, dim: usize, operands: [&Strided; N
         assert!(size == if is_output { written } else { length } && part.ndim() == whole.ndim());
         assert!(part.layout.sizes == whole.layout.sizes || (0..whole.ndim()).all(is_alike));
     }
-    let (nest, outer) = (&mut Nest::new(), DimSet::ALL.without(DimSet::only(dim)));
+    let (nest, outer) = (&mut LoopOf::new(), DimSet::ALL.without(DimSet::only(dim)));
     let nest = nest.plan_over(outer, whole.sizes(), &members, Order::StridesOf(outputs));
     // SAFETY: each operand's loop and row together are its layout, as asserted above.
     unsafe {

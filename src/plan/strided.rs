@@ -9,6 +9,7 @@ use crate::memory::{Heap, Storage};
 /// A storage, a dtype and a layout. Operations take one snapshot of each tensor, so that another thread
 /// which re-points the tensor cannot change what was checked.
 pub(crate) struct Strided {
+    /// A borrow: tensors count as owners by being on its roster.
     pub storage: Storage,
     pub dtype: DType,
     pub layout: Layout,

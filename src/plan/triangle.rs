@@ -1,7 +1,7 @@
 //! Keeping one side of a diagonal.
 
 use super::launch::{Role, launch};
-use super::nest::{Nest, Order};
+use super::nest::{LoopOf, Order};
 use super::{Input, MapOp, Strided, check_computed, map};
 use crate::backend::kernel::{Kernel, Triangle};
 use crate::base::{DType, Result, Scalar};
@@ -30,7 +30,7 @@ pub(crate) fn triangle(out: &Strided, source: &Strided, lower: bool, diagonal: i
     if source.layout.strides[last] != 1 {
         return out.copy_from(source, false).and_then(|()| triangle(out, out, lower, diagonal));
     }
-    let (batch, members) = (&mut Nest::new(), both.map(|part| (&part.layout, part.dtype)));
+    let (batch, members) = (&mut LoopOf::new(), both.map(|part| (&part.layout, part.dtype)));
     let batch = batch.plan_over(DimSet::ALL.below(last - 1), out.sizes(), &members, Order::StridesOf(0));
     let steps = both
         .map(|part| part.layout.broadcast_stride(last - 1, last + 1).wrapping_mul(out.dtype.size() as i64));

@@ -1,5 +1,6 @@
 //! The tensor handle: what it points at, its version counter, and its place in the graph.
 
+mod alias;
 mod ask;
 mod exchange;
 pub(crate) mod graph;
@@ -10,6 +11,7 @@ use std::sync::OnceLock;
 use std::sync::atomic::Ordering::Relaxed;
 use std::sync::atomic::{AtomicBool, AtomicU64};
 
+pub(crate) use alias::Sharing;
 use tracking::Tracking;
 pub(crate) use tracking::ViewOrigin;
 
@@ -39,7 +41,7 @@ struct Inner {
 /// Whose version counter a tensor has.
 enum Kinship {
     /// Its own, which is made when it is first changed or shared.
-    None(OnceLock<Counted<Version>>),
+    Own(OnceLock<Counted<Version>>),
     /// Another's, without being its view.
     SharesVersion(Counted<Version>),
     /// That of its base, which is never a view itself.
@@ -126,17 +128,6 @@ impl Drop for Inner {
     }
 }
 
-/// How an alias relates to its source.
-#[derive(Clone, Copy, PartialEq)]
-pub(crate) enum Sharing {
-    /// The same version counter and base.
-    View(ViewOrigin),
-    /// The same version counter.
-    Detached,
-    /// Only the storage.
-    Data,
-}
-
 /// A tensor or a plain number, as arithmetic takes either.
 #[derive(Clone, Copy)]
 pub enum Operand<'a> {
@@ -186,7 +177,7 @@ impl Tensor {
 
     /// A tensor with a version counter of its own.
     pub(crate) fn new(data: Strided) -> Tensor {
-        let mut inner = Inner::around(data, Kinship::None(OnceLock::new()));
+        let mut inner = Inner::around(data, Kinship::Own(OnceLock::new()));
         let (address, state) = (inner.address(), inner.get().state.get_mut());
         state.lineage.root = state.data.made;
         state.enrol(address);
@@ -195,7 +186,7 @@ impl Tensor {
 
     /// A value of the backward pass, which users never see.
     pub(crate) fn hidden(data: Strided) -> Tensor {
-        Tensor::hidden_with(data, Kinship::None(OnceLock::new()))
+        Tensor::hidden_with(data, Kinship::Own(OnceLock::new()))
     }
 
     /// These elements under this tensor's version counter, for the backward pass alone.
@@ -208,59 +199,6 @@ impl Tensor {
         let mut inner = Inner::around(data, kinship);
         inner.get().is_hidden = true;
         Tensor(inner.share())
-    }
-
-    /// Another tensor on this storage. It has no node yet. `change` is given these elements and a copy of them,
-    /// whose dtype and layout it may change.
-    #[inline(always)]
-    pub(crate) fn alias(
-        &self,
-        kind: &'static ViewKind,
-        sharing: Sharing,
-        change: impl FnOnce(&Strided, &mut Strided) -> Result<()>,
-    ) -> Result<Tensor> {
-        let source = self.0.state.lock();
-        source.data.check_defined()?;
-        let mut alias = self.begin_alias(&source, kind, sharing);
-        change(&source.data, &mut alias.get().state.get_mut().data)?;
-        Tensor::finish_alias(alias, &source, kind)
-    }
-
-    #[inline(never)]
-    fn begin_alias(&self, source: &State, kind: &'static ViewKind, sharing: Sharing) -> Unique<Inner> {
-        // SAFETY: that writes the elements.
-        let mut alias = unsafe {
-            Inner::new(
-                |data| source.data.clone_with(|clone| data.write(clone)),
-                Kinship::None(OnceLock::new()),
-            )
-        };
-        let Inner { state, kinship, .. } = alias.get();
-        let shared = match sharing {
-            Sharing::View(origin) => {
-                state.get_mut().tracking.become_view(&source.tracking, origin, kind, self.version());
-                Kinship::ViewOf(self.root().clone())
-            }
-            Sharing::Detached => Kinship::SharesVersion(self.shared_version().clone()),
-            Sharing::Data => return alias,
-        };
-        // It owns nothing yet.
-        std::mem::forget(std::mem::replace(kinship, shared));
-        alias
-    }
-
-    #[inline(never)]
-    fn finish_alias(mut alias: Unique<Inner>, source: &State, kind: &'static ViewKind) -> Result<Tensor> {
-        let (address, state) = (alias.address(), alias.get().state.get_mut());
-        crate::layout::check_sizes(&state.data.layout.sizes)?;
-        let site = Site::current();
-        state.data.made = site;
-        state.lineage.continue_from(&source.lineage);
-        if site.is_known() {
-            state.lineage.push(Step { site, kind }, &source.data.layout, &state.data.layout);
-        }
-        state.enrol(address);
-        Ok(Tensor(alias.share()))
     }
 
     /// The tensor that this is a view of.
@@ -278,7 +216,7 @@ impl Tensor {
     #[inline]
     fn shared_version(&self) -> &Counted<Version> {
         match &self.root().0.kinship {
-            Kinship::None(own) => own.get_or_init(|| Counted::new(Version::default())),
+            Kinship::Own(own) => own.get_or_init(|| Counted::new(Version::default())),
             Kinship::SharesVersion(version) => version,
             Kinship::ViewOf(_) => unreachable!("a base is no view"),
         }
@@ -364,7 +302,7 @@ impl Tensor {
     #[inline]
     pub fn version(&self) -> u64 {
         match &self.root().0.kinship {
-            Kinship::None(own) => own.get().map_or(0, |version| version.count.get() as u64),
+            Kinship::Own(own) => own.get().map_or(0, |version| version.count.get() as u64),
             _ => self.shared_version().count.get() as u64,
         }
     }

@@ -3,7 +3,8 @@
 use std::cell::{Cell, UnsafeCell};
 
 use super::isa::Isa;
-use super::plane::{Plane, copy_bytes, transfer};
+use super::moves::copy_bytes;
+use super::plane::{Plane, transfer};
 use super::pool::split_all;
 use super::walk::pieces;
 

@@ -16,6 +16,7 @@ mod isa;
 mod map;
 mod math;
 mod matmul;
+mod moves;
 mod number;
 mod plane;
 mod pool;

@@ -1,7 +1,7 @@
 //! Triangles of matrices: in each row, one run is copied and one is zeroed.
 
 use super::isa::vectorized;
-use super::plane::copy_bytes;
+use super::moves::copy_bytes;
 use super::pool::split_all;
 use super::walk::{Axis, Nest};
 use crate::backend::kernel::Triangle;

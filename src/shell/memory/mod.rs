@@ -72,21 +72,18 @@ fn tensor_bytes() -> usize {
 #[inline]
 fn metered(growth: isize, allocate: impl FnOnce() -> *mut u8) -> *mut u8 {
     if !count(growth) {
-        return explained(std::ptr::null_mut());
+        return refused(0);
     }
     let address = allocate();
-    if address.is_null() {
-        count(-growth);
-    }
-    explained(address)
+    if address.is_null() { refused(growth) } else { address }
 }
 
-#[inline(always)]
-fn explained(address: *mut u8) -> *mut u8 {
-    if address.is_null() {
-        system::explain_abort();
-    }
-    address
+/// Takes back what was `counted` for an allocation that has failed.
+#[cold]
+fn refused(counted: isize) -> *mut u8 {
+    count(-counted);
+    system::explain_abort();
+    std::ptr::null_mut()
 }
 
 // SAFETY: each call goes to mimalloc unchanged, or fails with a null pointer.
@@ -101,7 +98,8 @@ unsafe impl GlobalAlloc for Metered {
         // SAFETY: the caller's promise. Every block is aligned to a word, and not asking for that is twice as fast.
         unsafe {
             if layout.align() <= align_of::<usize>() && count_locally(layout.size() as isize) {
-                return explained(libmimalloc_sys::mi_malloc(layout.size()).cast());
+                let address = libmimalloc_sys::mi_malloc(layout.size()).cast::<u8>();
+                return if address.is_null() { refused(layout.size() as isize) } else { address };
             }
             in_full(layout)
         }

@@ -31,7 +31,9 @@ pub unsafe fn scatter(scatter: &Scatter, indexed: Option<Indexed>) -> Result<Out
         return Ok(if is_done { Outcome::Done } else { Outcome::Refused });
     }
     // SAFETY: the caller's promise.
-    let Some((indexed, unit)) = (unsafe { checked(whole, indexed) })? else { return Ok(Outcome::Refused) };
+    let Some(Checked { indexed, unit }) = (unsafe { checked(whole, indexed) })? else {
+        return Ok(Outcome::Refused);
+    };
     // SAFETY: the caller's promise, and the parts that run at once write to different elements.
     let write = |tiles: &mut dyn Iterator<Item = _>, manner: &Manner| unsafe {
         with_offsets(whole, indexed, tiles, |tile| steps(tile, unit, manner.clone()))
@@ -75,20 +77,31 @@ pub unsafe fn scatter(scatter: &Scatter, indexed: Option<Indexed>) -> Result<Out
     Ok(Outcome::Done)
 }
 
-/// `None` if an index is out of range. Otherwise whether the indices still have to be resolved, and the bytes in a
-/// unit of the offsets: `int64` indices that count from the start serve as offsets themselves.
-unsafe fn checked(nest: &Loop, indexed: Option<Indexed>) -> Result<Option<(Option<Indexed>, usize)>> {
-    let Some(Indexed { size, stride, .. }) = indexed else { return Ok(Some((None, 1))) };
+/// What a scatter's third operand is, once it has been checked.
+struct Checked {
+    /// If it still has to be resolved into offsets.
+    indexed: Option<Indexed>,
+    /// The bytes in a unit of those.
+    unit: usize,
+}
+
+/// `None` if an index is out of range. `int64` indices that count from the start serve as offsets themselves.
+///
+/// # Safety
+///
+/// The loop is that of a scatter which meets Note [Kernel contract].
+unsafe fn checked(nest: &Loop, indexed: Option<Indexed>) -> Result<Option<Checked>> {
+    let Some(Indexed { size, stride, .. }) = indexed else { return Ok(Some(Checked { indexed, unit: 1 })) };
     let (area, cost, stop) = (area_of(nest), if moves_rows(nest) { 0 } else { 8 }, Stop::OnInterrupt);
     // SAFETY: the caller's promise.
     unsafe {
         if nest.operands[2].dtype == DType::I64
             && for_tiles(nest, area, cost, stop, |tiles| are_positions(nest, size, tiles))?
         {
-            return Ok(Some((None, stride as usize)));
+            return Ok(Some(Checked { indexed: None, unit: stride as usize }));
         }
         let is_in_range =
             for_tiles(nest, area, cost, stop, |tiles| with_offsets(nest, indexed, tiles, |_| ()))?;
-        Ok(is_in_range.then_some((indexed, 1)))
+        Ok(is_in_range.then_some(Checked { indexed, unit: 1 }))
     }
 }

@@ -18,6 +18,8 @@ pub struct Function {
     pub run: Run,
     pub reads: [DType; ARGUMENTS],
     pub writes: DType,
+    /// Whether the loop is the [lean] one.
+    pub is_lean: bool,
 }
 
 impl Function {
@@ -29,12 +31,14 @@ impl Function {
             run,
             reads: [dtype; ARGUMENTS],
             writes: if op.is_predicate() { DType::Bool } else { dtype },
+            is_lean: matches!(op, Add | Sub | Mul | Div) && dtype != DType::Bool,
         };
         if op == Where {
             return Function {
                 run: choice(compute),
                 reads: [DType::Bool, compute, compute, compute],
                 writes: compute,
+                is_lean: false,
             };
         }
         let run = match compute {
@@ -51,16 +55,12 @@ impl Function {
                     if compute == DType::F16 { of_halves::<f16>(map) } else { of_halves::<Brain>(map) };
                 let Some((run, wide)) = fused else { return plain(of_floats::<f32>(op), DType::F32) };
                 let reads = std::array::from_fn(|at| if wide == Some(at) { DType::F32 } else { compute });
-                return Function { reads, ..plain(run, compute) };
+                let function = plain(run, compute);
+                return Function { reads, is_lean: function.is_lean && wide.is_none(), ..function };
             }
         };
         plain(run, compute)
     }
-}
-
-/// Whether the function's loop is the [lean] one.
-pub fn is_lean(op: MapOp, compute: DType) -> bool {
-    matches!(op, Add | Sub | Mul | Div) && compute != DType::Bool
 }
 
 /// Roughly the time of one element's arithmetic, as a multiple of the time to touch it.

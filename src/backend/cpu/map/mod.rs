@@ -6,7 +6,7 @@ mod lanes;
 mod lean;
 
 pub use copy::ramp;
-use functions::{Function, effort, is_lean};
+use functions::{Function, effort};
 pub(super) use lanes::Lane;
 use lanes::{ARGUMENTS, Block, GROUP, Strip};
 
@@ -151,8 +151,8 @@ impl Work<'_> {
     /// Whether rows are so short that they are joined into one. Only operands without gaps can be part of that as
     /// they are.
     fn joins_rows(&self) -> bool {
-        let Map { op, compute, nest, .. } = *self.map;
-        let shortest = if is_lean(op, compute) { lean::lanes(self.function.writes.size()) } else { GROUP };
+        let nest = self.map.nest;
+        let shortest = if self.function.is_lean { lean::lanes(self.function.writes.size()) } else { GROUP };
         nest.sizes.len() > 1 && (nest.sizes[0] as usize) < shortest
     }
 
