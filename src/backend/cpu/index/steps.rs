@@ -41,8 +41,11 @@ macro_rules! steps {
 }
 
 pub fn storing(dtype: DType) -> Steps {
-    fn of<T>() -> Steps {
-        steps!(T, |_, to, from, len| copy_bytes(to, from, len * size_of::<T>()))
+    fn of<T: Copy>() -> Steps {
+        steps!(T, |_, to, from, len| match len {
+            1 => store::<T>(to, 0, load(from, 0)),
+            _ => copy_bytes(to, from, len * size_of::<T>()),
+        })
     }
     match dtype.size() {
         1 => of::<u8>(),
