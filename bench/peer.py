@@ -47,7 +47,7 @@ class Peer:
         return {
             "shape": array.shape,
             "samples": flat[places].astype(float).tolist(),
-            "magnitude": float(abs(flat).sum(dtype=float)),
+            "magnitude": float(abs(flat.astype(float)).sum()),
         }
 
     def time(self, loops: int, repeats: int) -> float:

@@ -151,3 +151,14 @@ test("a reduction needs no more memory than its result", || {
     heap.set_limit(());
     assert_eq(sums, full([64, 64], 2.0));
 });
+
+test("triangles of transposed matrices, tall and wide", || {
+    for shape in [[130, 40], [40, 130], [2, 200, 100]] {
+        let a = randint(1, 100, shape).mT;
+        let sides = arange(a.size(-1)) - arange(a.size(-2)).view(-1, 1);
+        for diagonal in [-300, -39, -1, 0, 7, 39, 300] {
+            assert_eq(a.tril(diagonal), a * (sides <= diagonal));
+            assert_eq(a.triu(diagonal), a * (sides >= diagonal));
+        }
+    }
+});

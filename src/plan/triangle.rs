@@ -28,7 +28,21 @@ pub(crate) fn triangle(out: &Strided, source: &Strided, lower: bool, diagonal: i
         );
     }
     if source.layout.strides[last] != 1 {
-        return out.copy_from(source, false).and_then(|()| triangle(out, out, lower, diagonal));
+        // Rearranging is the slow part, so it stops where the triangle does.
+        let (dim, reach) = if lower {
+            (last, rows.saturating_add(diagonal))
+        } else {
+            (last - 1, columns.saturating_sub(diagonal))
+        };
+        let size = out.sizes()[dim];
+        let length = if reach <= size / 2 { reach.max(0) } else { size };
+        if length < size {
+            source.check_bounds()?;
+            out.fill(Input::Value(Scalar::Int(0)))?;
+        }
+        let [out, source] = both.map(|part| part.with(part.layout.narrowed(dim, 0, length)));
+        out.copy_from(&source, false)?;
+        return if out.numel() == 0 { Ok(()) } else { triangle(&out, &out, lower, diagonal) };
     }
     let (batch, members) = (&mut LoopOf::new(), both.map(|part| (&part.layout, part.dtype)));
     let batch = batch.plan_over(DimSet::ALL.below(last - 1), out.sizes(), &members, Order::StridesOf(0));
